@@ -1,0 +1,1 @@
+"""When and how often. Pure: every instant is Unix milliseconds, handed in."""
