@@ -1,0 +1,1 @@
+"""OpenClaw's own formats: store files, run logs and the gateway protocol."""

@@ -1,0 +1,1 @@
+"""A project's files: YAML in and out, lint and policy."""
