@@ -1,0 +1,1 @@
+"""The pure planner, and what a plan means in runs and tokens."""

@@ -1,0 +1,1 @@
+"""Places where jobs live. A target reads jobs and carries out changes; it never plans."""
