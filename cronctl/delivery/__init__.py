@@ -1,0 +1,1 @@
+"""Getting a reply to a person or a URL."""

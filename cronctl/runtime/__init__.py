@@ -1,0 +1,1 @@
+"""The scheduler: a pure policy, a ledger, one run, and the loop that joins them."""
