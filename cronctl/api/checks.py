@@ -1,0 +1,70 @@
+"""`validate`: everything that can be known from the files alone."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from cronctl.api.workspace import bare_config, find_config
+from cronctl.jobs.problems import CronctlError, InvalidFiles, Problem
+from cronctl.project.config import FILE_NAME, Config
+from cronctl.project.discover import DEFAULTS_FILES, find_job_files
+from cronctl.project.load import Project, in_order, load_project
+
+
+class Validated(NamedTuple):
+    problems: list[Problem]
+    jobs: int
+
+
+def validate(folder: Path, paths: Sequence[Path], env: str | None, environ: Mapping[str, str], now: int) -> Validated:
+    """With paths, each is checked as part of the project that it lies in, or alone if there is none."""
+    chosen: dict[Path, tuple[Config, set[str] | None]] = {}
+    problems: list[Problem] = []
+    for path in [Path(os.path.abspath(folder / path)) for path in paths] or [folder]:
+        if not path.exists():
+            raise CronctlError(f"there is no file or folder {path}")
+        try:
+            config = find_config(path if path.is_dir() else path.parent, env, environ, optional=bool(paths))
+        except InvalidFiles as error:
+            problems += error.problems
+            continue
+        if config.document is None:
+            config = bare_config(folder if path.is_relative_to(os.path.abspath(folder)) else config.root)
+        files = chosen.setdefault(config.root, (config, set()))[1]
+        if not paths or (config.document and (path == config.root or path.name in (FILE_NAME, *DEFAULTS_FILES))):
+            chosen[config.root] = (config, None)
+        elif files is not None:
+            files.update(
+                find_job_files([path]) if path.is_dir() else [str(path)] if path.name not in DEFAULTS_FILES else []
+            )
+    jobs = 0
+    for config, files in chosen.values():
+        found = _check(config, files, now)
+        problems += found.problems
+        jobs += found.jobs
+    return Validated(in_order(problems), jobs)
+
+
+def _check(config: Config, files: set[str] | None, now: int) -> Validated:
+    if files is None:
+        project = load_project(config)
+        return Validated(project.errors + project.warnings(now) + _caps(project, now), len(project.files))
+    project = load_project(config, sorted(files))
+    problems = project.errors + project.warnings(now)
+    if config.document:  # an id can clash with a file that was not named
+        whole = load_project(config, sorted(files | set(find_job_files(config.job_folders))))
+        problems += [problem for problem in whole.errors if problem.code == "duplicate-id"]
+    return Validated(problems, len(project.files))
+
+
+def _caps(project: Project, now: int) -> list[Problem]:
+    if project.config.setting("policy", "maxRunsPer30Days") is None:
+        return []
+    from cronctl.plan.forecast import Timed, totals
+    from cronctl.project.policy import check_totals
+    from cronctl.schedule.slots import slots_of
+
+    enabled = [job.definition for job in project.jobs if job.definition["enabled"]]
+    timed = [Timed(definition, slots_of(definition["schedule"], None, now)) for definition in enabled]
+    return check_totals(project.config, totals(timed, now, {}, {}).agent_runs, None)
