@@ -23,11 +23,12 @@ lint: .venv/installed-dev
 # Real OpenClaw gateways, Temporal, Chromium and actionlint; see docs/contributing.md.
 test-integration: .venv/installed-dev
 	scripts/install-tools test
-	$(BIN)/pytest -q -n 2 --dist loadgroup -m integration
+	$(BIN)/python scripts/offline.py $(BIN)/pytest -q -n 2 --dist loadgroup -m integration
+	$(BIN)/pytest -q -n 2 -m packaging
 
 bench: .venv/installed-dev .venv/installed-bench
 	scripts/install-tools bench
-	$(BIN)/python -m benchmarks $(ONLY)
+	$(BIN)/python scripts/offline.py $(BIN)/python -m benchmarks $(ONLY)
 
 docs: .venv/installed-dev
 	$(BIN)/python -m scripts.reference

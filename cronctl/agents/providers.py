@@ -1,5 +1,6 @@
 """One request to a model, through its provider's official SDK. The SDKs' own retries are off: the ladder is ours."""
 
+import os
 import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -7,7 +8,15 @@ from typing import Any, NamedTuple
 from cronctl.agents.base import AgentError, Reply, usage
 from cronctl.jobs.tree import Json
 
-KEY_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY", "OPENROUTER_API_KEY", "OLLAMA_API_KEY")
+KEY_VARIABLES = (
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "OPENAI_API_KEY",
+    "OPENROUTER_API_KEY",
+    "OLLAMA_API_KEY",
+    "ANTHROPIC_CUSTOM_HEADERS",
+    "OPENAI_CUSTOM_HEADERS",
+)
 _URLS = {
     "anthropic": "https://api.anthropic.com",
     "openai": "https://api.openai.com/v1",
@@ -55,7 +64,10 @@ def find_server(provider: str, configured: Json, environ: Mapping[str, str]) -> 
 
 
 async def ask(server: Server, request: Request) -> Reply:
-    text, counts, stop = await (_anthropic if server.provider == "anthropic" else _openai)(server, request)
+    try:
+        text, counts, stop = await (_anthropic if server.provider == "anthropic" else _openai)(server, request)
+    except (ValueError, AttributeError):  # the SDKs pass on whatever came with status 200, a proxy's HTML page included
+        raise AgentError("the server's answer is not a model's reply; check the base URL") from None
     facts = {"provider": server.provider, "model": request.model} | ({"usage": usage(*counts)} if counts else {})
     if not text.strip():
         raise AgentError(f"the model's reply was empty (it stopped with {stop})", facts=facts)
@@ -97,6 +109,10 @@ async def _openai(server: Server, request: Request) -> _Answer:
     import openai
 
     options: Json = {}
+    if server.provider != "openai":  # the SDK would add these from the environment, and they are OpenAI's alone
+        custom = [line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()]
+        omitted = dict.fromkeys(filter(None, ["OpenAI-Organization", "OpenAI-Project", *custom]), openai.omit)
+        options["extra_headers"] = {**omitted, "Authorization": f"Bearer {server.key or 'none'}"}
     if request.most_tokens:  # OpenAI has renamed it; other servers know the old name
         options["max_completion_tokens" if server.provider == "openai" else "max_tokens"] = request.most_tokens
     if (level := _level(request)) and level != "adaptive":

@@ -67,6 +67,11 @@ class LiveJob(NamedTuple):
         return bool(self.definition.get("enabled")) and not self.stopped
 
     @property
+    def templates(self) -> dict[KeyPath, str]:
+        """The fields that a Temporal worker is to fill in from its environment."""
+        return {tuple(path): text for path, text in get(self.raw, ("cronctl", "env")) or ()}
+
+    @property
     def created(self) -> int:
         created = self.raw.get("createdAtMs")
         return created if type(created) is int else 0

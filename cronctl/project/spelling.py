@@ -4,6 +4,7 @@ from collections.abc import MutableMapping
 from typing import Any
 
 from cronctl.jobs import secrets
+from cronctl.jobs.job import LiveJob
 from cronctl.jobs.meaning import routes
 from cronctl.jobs.normal import Definition
 from cronctl.jobs.problems import KeyPath
@@ -13,11 +14,12 @@ from cronctl.project.scaffold import variable_name
 from cronctl.schedule.durations import LONGEST, format_duration
 
 
-def without_secrets(definition: Definition, job_id: str, variables: MutableMapping[str, str]) -> Definition:
+def without_secrets(live: LiveJob, job_id: str, variables: MutableMapping[str, str]) -> Definition:
     """Each secret becomes a reference, and its value goes into `variables`."""
-    hidden = secrets.secret_fields(definition)
+    definition = live.definition
+    hidden = {path: value for path, value in secrets.secret_fields(definition).items() if path not in live.templates}
     for path, route in routes(definition):
-        if "${env:" in route.get("to", ""):
+        if "${env:" in route.get("to", "") and (*path, "to") not in live.templates:
             definition = put(definition, (*path, "to"), secrets.escape(route["to"]))
     for path, value in hidden.items():
         if value.strip():

@@ -4,7 +4,7 @@ import re
 
 from yaml import MarkedYAMLError
 
-from cronctl.project.yaml_in import YamlError
+from cronctl.project.yaml_in import MOST_DEPTH, YamlError
 
 
 def explain_syntax(error: MarkedYAMLError, text: str) -> YamlError:
@@ -16,6 +16,9 @@ def explain_syntax(error: MarkedYAMLError, text: str) -> YamlError:
     lines = [*text.splitlines(), ""]
     line = min(line, len(lines) - 1)
     source = lines[line]
+
+    if "depth" in problem or "nest" in problem:  # libyaml's scanner looks ahead, and can meet its own limit before ours
+        return YamlError("limit", f"nested more than {MOST_DEPTH} levels deep", "flatten it", line, column)
 
     def found(message: str, hint: str, at: int = column) -> YamlError:
         return YamlError("syntax", message, hint, line, at)

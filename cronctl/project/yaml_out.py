@@ -19,19 +19,22 @@ class _Dumper(yaml.SafeDumper):
     def analyze_scalar(self, scalar: str) -> Any:
         analysis = super().analyze_scalar(scalar)
         # PyYAML gives up block style over a tab or a space at the end of a line, though a block holds both exactly.
-        if "\n" in scalar and not _NEEDS_ESCAPES.search(scalar) and not scalar[0].isspace() and scalar[-1] not in " \t":
-            analysis.allow_block = True
+        analysis.allow_block = not _NEEDS_ESCAPES.search(scalar)
         return analysis
 
 
 def _text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
     quoted = _NEEDS_ESCAPES.search(text) or _AMBIGUOUS.fullmatch(text) or _CRON_LIKE.fullmatch(text)
-    is_prose = "\n" in text or (len(text) > 80 and " " in text and text == text.strip())
-    return dumper.represent_scalar("tag:yaml.org,2002:str", text, '"' if quoted else "|" if is_prose else None)
+    padded = text != text.strip()
+    is_prose = "\n" in text or (len(text) > 80 and " " in text)
+    return dumper.represent_scalar(
+        "tag:yaml.org,2002:str", text, '"' if quoted or padded else "|" if is_prose else None
+    )
 
 
 def _list(dumper: _Dumper, items: list[Any]) -> yaml.SequenceNode:
-    return dumper.represent_sequence("tag:yaml.org,2002:seq", items, len(str(items)) < 80 and "\\n" not in str(items))
+    is_short = len(str(items)) < 80 and "\\n" not in str(items)
+    return dumper.represent_sequence("tag:yaml.org,2002:seq", items, is_short or None)
 
 
 _Dumper.add_representer(str, _text)

@@ -73,7 +73,7 @@ def draft_files(
 
 
 def _fields(project: Project, live: LiveJob, job_id: str, variables: dict[str, str], *, keeps_runtime: bool) -> Json:
-    definition = without_secrets(live.definition, job_id, variables)
+    definition = without_secrets(live, job_id, variables)
     inherited = project.defaults.suiting(definition, str(project.config.job_folders[0]))
     fields = shortest_fields(definition, inherited if keeps_runtime else without(inherited, "runtime"))
     if codes := [fault.code for fault in lint.errors(definition)]:
@@ -101,7 +101,9 @@ def _checked(
     """Load the drafts as any job file is loaded, and keep those that plan as nothing more than an adoption."""
     config = project.config._replace(settings=without(project.config.settings, "paused", "policy"))
     texts = {str(draft.path): draft.text for draft in result.drafts}
-    loaded = {job.file: job.bound(variables) for job in load_project(config, list(texts), texts).jobs}
+    unbound = {str(draft.path) for draft in result.drafts if draft.live.templates}
+    jobs = load_project(config, list(texts), texts).jobs
+    loaded = {job.file: job if job.file in unbound else job.bound(variables) for job in jobs}
     failed = _not_adopted([*project.jobs, *loaded.values()], live, config.name, now, keeps_runtime=keeps_runtime)
     drafts: list[Draft] = []
     for draft in result.drafts:

@@ -75,7 +75,7 @@ def _pull_job(
     project: Project, file: JobFile, bound: Job, live: LiveJob, variables: dict[str, str], left: list[tuple[str, str]]
 ) -> list[FileChange]:
     known = dict(variables)
-    safe = without_secrets(live.definition, bound.id, variables)
+    safe = without_secrets(live, bound.id, variables)
     wanted, changes = file.job.definition, []
     for path, _, value in _edited_fields(bound, live):
         name = next((name for name, secret in known.items() if secret == value), None)

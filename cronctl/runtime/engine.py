@@ -63,7 +63,7 @@ class Engine:
         """Whether everything that has happened is in the run log and the store."""
         self._reports: list[Report] = []
         self._recovered = self._stale = False
-        self._expected = self._awake_since = self._last_step = self._saved_at = clock()
+        self.expected = self._awake_since = self._last_step = self._saved_at = clock()
         self._save_cost = 0
         self._next_message: int | None = None
 
@@ -94,7 +94,7 @@ class Engine:
                 log.error("cannot write: %s; nothing starts that could not be recorded", error)
             self.trouble, self.tidy, wake = str(error), False, min(self.board.next_look() or now + POLL, now + POLL)
             wake = wake if wake > now else now + POLL
-        self._expected, self._last_step = wake, now
+        self.expected, self._last_step = wake, now
         return wake
 
     @contextmanager
@@ -115,7 +115,7 @@ class Engine:
     def _decide(self, now: int) -> None:
         self._reload(now)
         board = self.board
-        if now - self._expected > DOWNTIME:
+        if now - self.expected > DOWNTIME:
             self._awake_since = now
             board.look_again(board.ready, now)
         requests = self._ledger.requests() if self.accepting else []

@@ -100,6 +100,8 @@ class Features:
 
 def _conflicts(definition: Definition) -> Iterator[str]:
     schedule, kind = definition["schedule"], definition["payload"]["kind"]
+    if "" in definition["payload"].get("argv", ()):
+        yield "a gateway takes no empty argument in argv"
     if "pacing" in definition and schedule["kind"] not in ("every", "cron"):
         yield "pacing needs an every or cron schedule"
     if "trigger" in definition:

@@ -26,7 +26,7 @@ def changed_state(change: Change, job: Json, now: int) -> Json:
         return without(state, "nextRunAtMs")
     if not change.reschedules:
         return state
-    if change.live and change.live.stopped:
+    if change.live and not change.live.active and state.keys() & {"autoDisabled", "scheduleErrorCount"}:
         state = {**without(state, "autoDisabled", "scheduleErrorCount"), "consecutiveErrors": 0}
     if change.rearms:
         state = {**without(state, "lastStatus"), "lastRunStatus": "ok"}

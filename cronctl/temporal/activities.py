@@ -15,7 +15,7 @@ from cronctl.jobs import secrets
 from cronctl.jobs.job import Job, LiveJob
 from cronctl.jobs.problems import CronctlError
 from cronctl.jobs.runs import Run
-from cronctl.jobs.tree import Json, get
+from cronctl.jobs.tree import Json
 from cronctl.runtime import sessions
 from cronctl.runtime.results import INTERRUPTED, Outcome, agent_of
 from cronctl.runtime.services import Services, Task
@@ -70,7 +70,7 @@ class Activities:
         return {"outcome": outcome._asdict(), "started": started, "ended": self._clock()}
 
     def _perform(self, job: LiveJob, work: Json, watch: processes.Watch) -> Outcome:
-        templates = {tuple(path): text for path, text in get(job.raw, ("cronctl", "env")) or ()}
+        templates = job.templates
         try:
             bound = job._replace(
                 definition=Job(job.id, job.definition, templates=templates).bound(self._environ).definition

@@ -149,8 +149,11 @@ class TemporalTarget:
         return plural(workers, "worker") if workers else None
 
     def run_now(self, job: LiveJob, *, only_if_due: bool) -> Json:
-        if not self.scheduler():
-            raise CronctlError(f"no worker is running for {self.label}", "start one with cronctl serve")
+        deadline = time.monotonic() + 3  # one may be just starting
+        while not self.scheduler():
+            if time.monotonic() > deadline:
+                raise CronctlError(f"no worker is running for {self.label}", "start one with cronctl serve")
+            time.sleep(0.1)
         handle = self._client.get_workflow_handle(self.address.workflow_id("job", job.id))
         return dict(self._wait(handle.execute_update("ask", {"id": os.urandom(12).hex(), "onlyIfDue": only_if_due})))
 

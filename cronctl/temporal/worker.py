@@ -31,7 +31,6 @@ def work(
 ) -> None:
     Runtime.set_default(Runtime(telemetry=TelemetryConfig(logging=None)), error_if_already_set=False)
     jobs = target.read()
-    Announcer(services, target.label).loaded(jobs)
     target.close()
 
     async def until_stopped() -> None:
@@ -63,6 +62,7 @@ def work(
 
         with stop_signals(on_signal), monitor.serving(lambda: Health("", None, does.running, None)):
             async with planner, runner:
+                Announcer(services, target.label).loaded(jobs)
                 on_start()
                 await stop.wait()
 
