@@ -1,21 +1,17 @@
 """validate and plan, beside the tools that people would otherwise use."""
 
+import json
 import os
 import sys
 from functools import partial
 
 from benchmarks.measure import BIN, CRONCTL, header, once, row, side_by_side
 from benchmarks.projects import applied, varied
+from cronctl import api
 from tests.support.folder import REPOSITORY
 from tests.support.servers import TOOLS
 
 EMPTY = "import typer\napp = typer.Typer()\n@app.command()\ndef main(): pass\napp()\n"
-TOFU = """
-resource "terraform_data" "job" {
-  count = 1000
-  input = { name = "job-${count.index}", expr = "0 8 * * *", message = "Summarise the day" }
-}
-"""
 
 
 def run(scratch):
@@ -37,7 +33,8 @@ def run(scratch):
         )
 
     (scratch / "empty.py").write_text(EMPTY)
-    (scratch / "main.tf").write_text(TOFU)
+    resources = {job.id: {"input": job.definition} for job in api.load(projects[1000]).jobs}
+    (scratch / "main.tf.json").write_text(json.dumps({"resource": {"terraform_data": resources}}))
     tofu = partial(once, cwd=scratch, env={"HOME": str(scratch), "PATH": os.defpath})
     tofu([TOOLS / "opentofu/bin/tofu", "apply", "-auto-approve"])
     header("Work", "cronctl", "Peer", "Peer's time", "Peer ÷ cronctl")

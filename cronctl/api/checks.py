@@ -1,6 +1,7 @@
 """`validate`: everything that can be known from the files alone."""
 
 import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +10,11 @@ from cronctl.api.workspace import bare_config, find_config
 from cronctl.jobs.problems import CronctlError, InvalidFiles, Problem
 from cronctl.project.config import FILE_NAME, Config
 from cronctl.project.discover import DEFAULTS_FILES, find_job_files
-from cronctl.project.load import Project, in_order, load_project
+from cronctl.project.lint import likeness
+from cronctl.project.load import in_order, load_project
+from cronctl.system.forks import in_shares
+
+_WORTH_A_PROCESS = 200
 
 
 class Validated(NamedTuple):
@@ -46,25 +51,34 @@ def validate(folder: Path, paths: Sequence[Path], env: str | None, environ: Mapp
     return Validated(in_order(problems), jobs)
 
 
-def _check(config: Config, files: set[str] | None, now: int) -> Validated:
-    if files is None:
-        project = load_project(config)
-        return Validated(project.errors + project.warnings(now) + _caps(project, now), len(project.files))
-    project = load_project(config, sorted(files))
-    problems = project.errors + project.warnings(now)
-    if config.document:  # an id can clash with a file that was not named
-        whole = load_project(config, sorted(files | set(find_job_files(config.job_folders))))
+def _check(config: Config, named: set[str] | None, now: int) -> Validated:
+    def share(paths: list[str]) -> tuple[list[Problem], list[tuple[str, str, int]]]:
+        project = load_project(config, paths)
+        seen = [(job.file, job.id, likeness(job.definition)) for job in project.jobs]
+        return project.errors + project.warnings(now), seen
+
+    in_project = find_job_files(config.job_folders) if config.document else []
+    shares = in_shares(share, in_project if named is None else sorted(named), _WORTH_A_PROCESS)
+    problems = [problem for found, _ in shares for problem in found]
+    seen = [job for _, jobs in shares for job in jobs]
+    if len(shares) > 1:  # files that could clash are checked again, together
+        ids, looks = Counter(job_id for _, job_id, _ in seen), Counter(look for _, _, look in seen)
+        problems += share(sorted(path for path, job_id, look in seen if ids[job_id] > 1 or looks[look] > 1))[0]
+    if named is None:
+        problems += _caps(config, now)
+    elif config.document:  # an id can clash with a file that was not named
+        whole = load_project(config, sorted(named.union(in_project)))
         problems += [problem for problem in whole.errors if problem.code == "duplicate-id"]
-    return Validated(problems, len(project.files))
+    return Validated(problems, len(seen))
 
 
-def _caps(project: Project, now: int) -> list[Problem]:
-    if project.config.setting("policy", "maxRunsPer30Days") is None:
+def _caps(config: Config, now: int) -> list[Problem]:
+    if config.setting("policy", "maxRunsPer30Days") is None:
         return []
     from cronctl.plan.forecast import Timed, totals
     from cronctl.project.policy import check_totals
     from cronctl.schedule.slots import slots_of
 
-    enabled = [job.definition for job in project.jobs if job.definition["enabled"]]
+    enabled = [job.definition for job in load_project(config).jobs if job.definition["enabled"]]
     timed = [Timed(definition, slots_of(definition["schedule"], None, now)) for definition in enabled]
-    return check_totals(project.config, totals(timed, now, {}, {}).agent_runs, None)
+    return check_totals(config, totals(timed, now, {}, {}).agent_runs, None)

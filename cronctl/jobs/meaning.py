@@ -2,20 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from cronctl.jobs.normal import Definition
 from cronctl.jobs.problems import Fault, KeyPath, dotted
 from cronctl.jobs.schema import job_schema
-from cronctl.jobs.tree import Json, get
+from cronctl.jobs.tree import Json
 from cronctl.schedule.durations import parse_duration
 from cronctl.schedule.errors import ScheduleError
 
-ROUTES: tuple[KeyPath, ...] = (
-    ("delivery",),
-    ("delivery", "failureDestination"),
-    ("delivery", "completionDestination"),
-    ("failureAlert",),
-)
 _SESSIONS = {
     "systemEvent": ("main",),
     "agentTurn": ("isolated", "current", "session"),
@@ -24,10 +19,22 @@ _SESSIONS = {
 }
 
 
-def routes(definition: Definition) -> Iterator[tuple[KeyPath, Json]]:
-    for path in ROUTES:
-        if type(route := get(definition, path)) is dict:
-            yield path, route
+def routes(definition: Definition) -> list[tuple[KeyPath, Json]]:
+    found: list[tuple[KeyPath, Json]] = []
+    if delivery := definition.get("delivery"):
+        found.append((("delivery",), delivery))
+        if "failureDestination" in delivery or "completionDestination" in delivery:
+            found += [(("delivery", key), route) for key, route in delivery.items() if type(route) is dict]
+    if alert := definition.get("failureAlert"):
+        found.append((("failureAlert",), alert))
+    return found
+
+
+@cache
+def _main_field(section: str, kind: str) -> str:
+    schema = job_schema().fields[section]
+    implying = (key for key, implied in schema.implied_by.items() if implied == kind)
+    return next((key for key in implying if not schema.fields[key].file_only), "command")
 
 
 def session_suits(session: str, payload_kind: str) -> bool:
@@ -41,11 +48,9 @@ def is_url(text: str) -> bool:
 def check(definition: Definition) -> Iterator[Fault]:
     for section in ("schedule", "payload"):
         fields = definition[section]
-        implied_by = job_schema().fields[section].implied_by
-        needed = [key for key, kind in implied_by.items() if kind == fields["kind"]] or ["command"]
-        if fields.keys().isdisjoint(needed):
-            message = f"a {section} of kind {fields['kind']} needs {needed[0]}, and it cannot be empty"
-            yield Fault((section, needed[0]), "missing-field", message, f"give {needed[0]} a value")
+        if (needed := _main_field(section, fields["kind"])) not in fields:
+            message = f"a {section} of kind {fields['kind']} needs {needed}, and it cannot be empty"
+            yield Fault((section, needed), "missing-field", message, f"give {needed} a value")
     session, kind = definition["sessionTarget"], definition["payload"]["kind"]
     if not session_suits(session, kind):
         hint = "use sessionTarget: isolated, or payload.text" if session == "main" else "use sessionTarget: main"
@@ -60,7 +65,7 @@ def check(definition: Definition) -> Iterator[Fault]:
     if "completionDestination" in delivery and delivery["mode"] != "announce":
         path = ("delivery", "completionDestination")
         yield Fault(path, "wrong-delivery", "completionDestination needs mode: announce", "remove it, or announce")
-    if (catch_up := get(definition, ("runtime", "catchUp"))) not in (None, "never"):
+    if "runtime" in definition and (catch_up := definition["runtime"].get("catchUp")) not in (None, "never"):
         try:
             parse_duration(catch_up)
         except ScheduleError as error:

@@ -1,5 +1,6 @@
 """One YAML file: read, typed, checked against its schema, and able to say where a field is."""
 
+import os
 import re
 from collections.abc import Iterator
 from functools import cached_property
@@ -19,10 +20,13 @@ _MAYBE_SECRET = re.compile(r"://|token|secret|key|passw|\benv\b|[\w-]{32}", re.I
 
 def read_text(path: str) -> str:
     try:
-        with open(path, "rb", buffering=0) as file:
-            data = file.read(65536)
-            if len(data) == 65536:
-                data += file.read(MOST_BYTES)
+        descriptor = os.open(path, os.O_RDONLY)  # a file object costs more than reading a job does
+        try:
+            data = b""
+            while len(data) <= MOST_BYTES and (more := os.read(descriptor, 65536)):
+                data += more
+        finally:
+            os.close(descriptor)
         if len(data) > MOST_BYTES:
             raise YamlError("limit", "the file is larger than 1 MB", "make it smaller")
         return decode(data)
@@ -73,7 +77,7 @@ class Document:
 
     def cut_values(self) -> Iterator[tuple[KeyPath, yaml.ScalarNode, str]]:
         """Unquoted values that a `#word` follows, which YAML takes for a comment; and that lost text."""
-        if _MAYBE_CUT.search(self.text):
+        if (" #" in self.text or "\t#" in self.text) and _MAYBE_CUT.search(self.text):
             yield from (found for found in self._commented() if _MAYBE_CUT.match(found[2][found[2].index("#") - 1 :]))
 
     def _lost_values(self) -> Iterator[Fault]:

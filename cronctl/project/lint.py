@@ -1,6 +1,7 @@
 """Jobs that are valid, but of the kinds that fail in real stores. Each code is described in docs/lint.md."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from cronctl.jobs import secrets
@@ -12,7 +13,7 @@ from cronctl.jobs.tree import leaves, without
 from cronctl.project.resolve import JobFile
 from cronctl.schedule.cron import parse_cron
 from cronctl.schedule.durations import MINUTE, format_duration
-from cronctl.schedule.slots import shortest_gap
+from cronctl.schedule.slots import gap_below
 
 CODES = (
     "question-mark",
@@ -65,7 +66,7 @@ def job_warnings(definition: Definition, now: int) -> Iterator[Fault]:
         yield _warn(("payload",), "no-timeout", message, "set payload.timeoutSeconds, here or in defaults")
     if "expr" in schedule:
         yield from _cron_warnings(schedule["expr"], schedule.get("tz"), now)
-    if (gap := shortest_gap(schedule)) is None:
+    if (gap := gap_below(schedule, max(_FREQUENT, (timeout or 0) * 1000))) is None:
         return
     if (
         gap < _FREQUENT
@@ -121,6 +122,9 @@ def file_warnings(file: JobFile, now: int) -> Iterator[Fault]:
 
 def _text_warnings(file: JobFile) -> Iterator[Fault]:
     hidden = secrets.secret_fields(file.job.definition)
+    texts = file.document.text + (file.job.definition["payload"]["message"] if file.prompt_file else "")
+    if not (hidden or "${env:" in texts or holds_token(texts)):
+        return
     for path, value in leaves(file.job.definition):
         text = value if type(value) is str else " ".join(value) if type(value) is list else ""
         if "${env:" in text:
@@ -143,16 +147,21 @@ def _secret(path: KeyPath) -> Fault:
     return _warn(path, "secret", f"{dotted(path)} seems to hold a secret", hint)
 
 
-def behaviour(definition: Definition) -> str:
-    """The same for two jobs that do the same thing at the same times."""
-    return fingerprint(without(definition, "name", "displayName", "description"))
+def likeness(definition: Definition) -> int:
+    """The same for two jobs that could be clones, and quick to find."""
+    schedule, payload = definition["schedule"], definition["payload"]
+    when = schedule.get("expr") or schedule.get("everyMs") or schedule.get("at")
+    return hash((when, payload.get("message") or payload.get("text") or str(payload.get("argv"))))
 
 
 def clones(files: Sequence[JobFile]) -> dict[str, list[Fault]]:
+    jobs = [(likeness(file.job.definition), file.job) for file in files if file.job.definition["enabled"]]
+    alike = Counter(look for look, _ in jobs)
     seen: dict[str, str] = {}
     found = {}
-    for job in (file.job for file in files if file.job.definition["enabled"]):
-        if (first := seen.setdefault(behaviour(job.definition), job.id)) != job.id:
+    for job in (job for look, job in jobs if alike[look] > 1):
+        behaviour = fingerprint(without(job.definition, "name", "displayName", "description"))
+        if (first := seen.setdefault(behaviour, job.id)) != job.id:
             message = f"{job.id} does the same as {first}, at the same times, so it all happens twice"
             found[job.id] = [_warn((), "clone", message, "delete one of them")]
     return found

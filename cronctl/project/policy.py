@@ -10,7 +10,7 @@ from cronctl.jobs.schema import job_schema
 from cronctl.jobs.tree import Json, get
 from cronctl.project.config import Config
 from cronctl.schedule.durations import format_duration, parse_duration
-from cronctl.schedule.slots import shortest_gap
+from cronctl.schedule.slots import gap_below
 
 _STORED_AS = {("schedule", "every"): ("schedule", "everyMs"), ("payload", "messageFile"): ("payload", "message")}
 
@@ -30,11 +30,7 @@ def check_job(definition: Definition, rules: Json) -> Iterator[Fault]:
         if route.get("mode", "announce") == "announce"
     ]
     yield from _allowed(channels, rules.get("channels"), "channel")
-    if (
-        (least := rules.get("minInterval"))
-        and (gap := shortest_gap(definition["schedule"]))
-        and gap < parse_duration(least)
-    ):
+    if (least := rules.get("minInterval")) and (gap := gap_below(definition["schedule"], parse_duration(least))):
         message = f"runs come {format_duration(gap)} apart, and policy allows no less than {least}"
         yield Fault(("schedule",), "policy-interval", message, "run it less often")
 

@@ -3,6 +3,7 @@
 import os
 import unicodedata
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -107,17 +108,24 @@ def _spell_interval(schedule: Json, faults: list[Fault]) -> None:
         faults.append(Fault(("schedule", "every"), "bad-duration", str(error), error.hint))
 
 
+@lru_cache(maxsize=1)
+def _real_folder(root: Path) -> str:
+    return os.path.join(os.path.realpath(root), "")
+
+
 def _read_prompt(payload: Json, job_file: str, root: Path, faults: list[Fault]) -> Path | None:
     if (name := payload.pop("messageFile", None)) is None:
         return None
     path = ("payload", "messageFile")
     file = os.path.realpath(os.path.join(os.path.dirname(job_file), to_os(name.replace("\0", ""))))
-    inside = os.path.relpath(file, os.path.realpath(root)).split(os.sep)
+    top = _real_folder(root)
     if payload.get("message") is not None or payload["kind"] != "agentTurn":
         faults.append(
             Fault(path, "wrong-kind", "messageFile conflicts with another field", "keep one of them", at_key=True)
         )
-    elif inside[0] == ".." or ".git" in inside:  # .git holds a CI job's credentials
+    elif not file.startswith(top) or ".git" in file[len(top) :].lower().split(
+        os.sep
+    ):  # .git holds a CI job's credentials
         faults.append(Fault(path, "bad-path", f"{name} is outside the project", "move the prompt into the project"))
     elif not os.path.isfile(file):
         faults.append(Fault(path, "bad-path", f"there is no file {name}", "the path starts at the job file's folder"))

@@ -132,7 +132,12 @@ def typed(value: Any, field: Field | None) -> Any:
     shape = type(value)
     if shape is dict:
         fields, item = (field.fields, field.item) if field else ({}, None)
-        return {key: typed(inner, fields.get(key, item)) for key, inner in value.items()}
+        value = dict(value)  # an alias may stand somewhere else too
+        for key, inner in value.items():
+            child = fields.get(key, item)
+            if type(inner) is not str or (child and str not in child.types):
+                value[key] = typed(inner, child)
+        return value
     if shape is list:
         return [typed(inner, field and field.item) for inner in value]
     if shape is _Null:

@@ -21,7 +21,7 @@ def meets_clock_change(cron: Cron, tz: str, now: int) -> OddTime | None:
     if cron.every_hour or "*" in cron.fields[2]:
         return None
     for day, odd in _odd_times(tz, now // DAY).items():
-        if day in cron.days and (found := odd.keys() & cron.minutes):
+        if (found := [minute for minute in cron.minutes if minute in odd]) and day in cron.days:
             return odd[min(found)]
     return None
 
@@ -48,6 +48,6 @@ def _odd_times(tz: str, today: int) -> dict[date, dict[int, OddTime]]:
 
 def skips_march_first(days: Days) -> bool:
     """croner lets a 30 or 31 February match, then rolls it over to a day past 1 March."""
-    if not {2, 3} <= set(days.months) or 1 not in days.numbers or len(days.numbers) == 31:
+    if len(days.numbers) == 31 or 1 not in days.numbers or not {2, 3} <= set(days.months):
         return False
     return days.either or (29 not in days.numbers and not days.numbers.isdisjoint((30, 31)))

@@ -153,18 +153,20 @@ def latest(slots: Slots, after: int, through: int) -> int:
     return bisect_left(range(through + 1), True, first, key=lambda ms: (slots.after(ms) or LATEST) > through)
 
 
-def shortest_gap(schedule: Mapping[str, Any]) -> int | None:
-    """The least time between two slots, clock changes aside."""
-    return _shortest_cron_gap(schedule["expr"]) if "expr" in schedule else schedule.get("everyMs")
+def gap_below(schedule: Mapping[str, Any], limit: float) -> int | None:
+    """The least time between two slots, clock changes aside, if that is less than `limit`."""
+    gap = _shortest_cron_gap(schedule["expr"], limit) if "expr" in schedule else schedule.get("everyMs")
+    return gap if gap and gap < limit else None
 
 
 @lru_cache(maxsize=16384)
-def _shortest_cron_gap(expr: str) -> int | None:
+def _shortest_cron_gap(expr: str, limit: float) -> int | None:
     cron = parse_cron(expr)
     spread = cron.seconds[-1] - cron.seconds[0]
     gaps = [b - a for a, b in pairwise(cron.seconds)] + [b - a - spread for a, b in pairwise(cron.minutes)]
-    if days := _fewest_days_apart(cron.days):
-        gaps.append(days * DAY // 1000 - (cron.minutes[-1] - cron.minutes[0]) - spread)
+    day_long = cron.minutes[-1] - cron.minutes[0] + spread
+    if DAY - day_long * 1000 < limit and (days := _fewest_days_apart(cron.days)):
+        gaps.append(days * 86400 - day_long)
     return min(gaps) * 1000 if gaps else None
 
 

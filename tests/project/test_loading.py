@@ -106,6 +106,15 @@ def test_limits(project, text):
     assert [problem["code"] for problem in errors()] == ["limit"]
 
 
+def test_a_project_checked_by_several_processes_gives_the_same_problems(project, monkeypatch):
+    for name in ("a", "b", "c", "sub/a"):
+        project.job(name)
+    project.job("d", enabled="maybe")
+    alone = cronctl_json("validate", code=1)["problems"]
+    monkeypatch.setattr("cronctl.api.checks._WORTH_A_PROCESS", 1)
+    assert cronctl_json("validate", code=1)["problems"] == alone and len(alone) == 4
+
+
 def test_too_many_jobs(project, monkeypatch):
     monkeypatch.setattr(discover, "MOST_JOBS", 2)
     for name in "abc":

@@ -34,7 +34,29 @@ def test_what_a_plan_looks_like(project):
     assert (
         as_text(project.plan_at(NOW + 1).summary, Paint())
         == """\
-EXPECTED"""
+home → .cronctl/jobs.json
+
++ create  weekly-review  Fridays at 17:00 Asia/Taipei, first on Fri 8 Jan 17:00
+    sessionTarget  main
+    payload.text   回顧這一週
+~ update  morning-brief
+    schedule.expr    0 8 * * *  →  30 7 * * 1-5
+    payload.message  Summarise today's calendar{+, tasks+} and [-tasks-]{+weather+}.
+    runs             Daily at 08:00 Asia/Taipei  →  Weekdays at 07:30 Asia/Taipei
+    next             Tue 5 Jan 07:30, was Tue 5 Jan 08:00
+~ update  2 jobs
+    jobs: same-a, same-b
+    payload.model  a/old  →  a/new
+! drift   inbox-check    edited live since the last apply
+    enabled     false  →  true
+    next        Mon 4 Jan 08:00, was never
+    to keep it  cronctl pull inbox-check
+- delete  old-digest     Daily at 08:00 UTC
+
+  unmanaged: agents-own (not in git)
+
+1 to create, 4 to update, 1 to delete (1 with drift); 1 unmanaged.
+Agent runs per 30 days: 120 → 116."""
     )
 
 

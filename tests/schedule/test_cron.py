@@ -11,7 +11,7 @@ from cronctl.schedule.cron import parse_cron
 from cronctl.schedule.durations import DAY, LONGEST, format_duration, parse_duration
 from cronctl.schedule.errors import ScheduleError
 from cronctl.schedule.instants import parse_instant, utc_time
-from cronctl.schedule.slots import latest, shortest_gap, slots_of, upcoming
+from cronctl.schedule.slots import gap_below, latest, slots_of, upcoming
 from cronctl.schedule.words import describe
 from tests.support.folder import DATA, NOW, at, cronctl, cronctl_json
 
@@ -82,7 +82,7 @@ def test_any_text_is_a_working_schedule_or_a_clear_error(expr):
         parse_cron(expr)
         times = upcoming(slots_of(cron(expr, "Europe/Oslo")), NOW, 3)
         assert times == sorted(set(times)) and all(ms > NOW for ms in times)
-        assert describe(cron(expr)) and (shortest_gap(cron(expr)) or 1) > 0
+        assert describe(cron(expr)) and (gap_below(cron(expr), LONGEST) or 1) > 0
 
 
 def test_stagger_is_the_one_that_openclaw_computed():
