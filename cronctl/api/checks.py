@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cronctl.api.workspace import bare_config, find_config
-from cronctl.jobs.problems import CronctlError, InvalidFiles, Problem
+from cronctl.jobs.problems import CronctlError, Fault, InvalidFiles, Problem
 from cronctl.project.config import FILE_NAME, Config
 from cronctl.project.discover import DEFAULTS_FILES, find_job_files
 from cronctl.project.lint import likeness
 from cronctl.project.load import in_order, load_project
+from cronctl.system.files import short_path
 from cronctl.system.forks import in_shares
 
 _WORTH_A_PROCESS = 200
@@ -65,11 +66,22 @@ def _check(config: Config, named: set[str] | None, now: int) -> Validated:
         ids, looks = Counter(job_id for _, job_id, _ in seen), Counter(look for _, _, look in seen)
         problems += share(sorted(path for path, job_id, look in seen if ids[job_id] > 1 or looks[look] > 1))[0]
     if named is None:
-        problems += _caps(config, now)
+        problems += _caps(config, now) + _missing_folders(config)
     elif config.document:  # an id can clash with a file that was not named
         whole = load_project(config, sorted(named.union(in_project)))
         problems += [problem for problem in whole.errors if problem.code == "duplicate-id"]
     return Validated(problems, len(seen))
+
+
+def _missing_folders(config: Config) -> list[Problem]:
+    """Only a warning, since git keeps no empty folder."""
+    if not config.document or "jobs" not in config.settings:
+        return []
+    missing = [short_path(folder) for folder in config.job_folders if not folder.exists()]
+    faults = (
+        Fault(("jobs",), "no-folder", f"there is no folder {name}", "check the spelling", "warning") for name in missing
+    )
+    return [config.document.problem(fault) for fault in faults]
 
 
 def _caps(config: Config, now: int) -> list[Problem]:

@@ -8,7 +8,7 @@ from cronctl.api.workspace import Workspace
 from cronctl.jobs.job import LiveJob, uses_agent
 from cronctl.jobs.problems import CronctlError, InvalidFiles
 from cronctl.jobs.tree import get
-from cronctl.plan.changes import Pair, Plan
+from cronctl.plan.changes import Plan
 from cronctl.plan.planner import make_plan
 
 if TYPE_CHECKING:
@@ -82,10 +82,8 @@ def planner(workspace: Workspace, take_over: str | None = None, only: Collection
         )
         if only is None:
             return whole
-        others = [Pair(change.job, change.live) for change in whole.changes if change.job and change.id not in only]
-        return whole._replace(
-            changes=[change for change in whole.changes if change.id in only], unchanged=whole.unchanged + others
-        )
+        changes = [change for change in whole.changes if change.id in only]
+        return whole._replace(changes=changes, deferred=[change for change in whole.changes if change.id not in only])
 
     return replan
 

@@ -11,6 +11,7 @@ from cronctl.cli import options, output
 from cronctl.cli.options import AllowMassDelete, Env, Folder, Format, GatewayUrl, Store, job_ids
 from cronctl.jobs.normal import one_shot_time
 from cronctl.jobs.problems import CronctlError
+from cronctl.jobs.secrets import Redactor, secret_fields
 from cronctl.project import editing
 from cronctl.project.editing import FileChange
 from cronctl.project.flags import Settings
@@ -100,15 +101,17 @@ def _chosen(workspace: Workspace, jobs: Sequence[str] | None, where: Sequence[st
 
 
 def _write(workspace: Workspace, changes: list[FileChange], form: str, **more: object) -> None:
-    warnings = editing.check(workspace.project, changes).warnings(workspace.clock())
+    changed, ids = editing.check(workspace.project, changes), {change.job_id for change in changes}
+    jobs = [*changed.jobs, *(job for job in workspace.project.jobs if job.id in ids)]
+    redact = Redactor(text for job in jobs for text in secret_fields(job.definition).values() if "${env:" not in text)
     editing.write(workspace.project, changes)
     if form == "json":
         print(
             to_json({"files": [{"id": change.job_id, "file": short_path(change.path)} for change in changes], **more})
         )
     elif form == "text":
-        output.lines(file_diffs(changes, output.paint()) if changes else ["No file changed."])
-    output.problems(warnings)
+        output.lines(map(redact, file_diffs(changes, output.paint())) if changes else ["No file changed."])
+    output.problems(changed.warnings(workspace.clock()))
 
 
 def _finish(

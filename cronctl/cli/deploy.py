@@ -99,6 +99,8 @@ def carry_out(proposal: Proposal, consent: Consent, form: str = "text") -> int:
         )
     elif changes:
         print(f"Applied {plural(len(applied.done), 'change')}.")
+    if applied.done and proposal.workspace.target.scheduler() is None:
+        output.note("no scheduler is running, so no job will run until cronctl serve or the gateway is started")
     if applied.too_late:
         output.error(f"not scheduled, because the time passed meanwhile: {some(applied.too_late)}")
     if held:

@@ -1,7 +1,7 @@
 """A job as git has it, and as a target has it."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 from cronctl.jobs import secrets
@@ -25,6 +25,8 @@ class Job(NamedTuple):
     file: str = ""
     templates: Mapping[KeyPath, str] = {}
     """The fields that refer to the environment, as written."""
+    private: Collection[KeyPath] = ()
+    """Fields that may have come from the environment, and so are not shown."""
 
     def bound(self, environ: Mapping[str, str]) -> "Job":
         definition = self.definition

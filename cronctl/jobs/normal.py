@@ -36,11 +36,16 @@ def pick(fields: Json, schema: Field, ignored: list[KeyPath], path: KeyPath = ()
     """The fields that take effect, trimmed as a gateway trims them. The paths of the others go to `ignored`."""
     picked: Json = {}
     kind = fields.get("kind")
+    plain_text = schema.plain_text(kind if type(kind) is str else None)
     for key, value in fields.items():
+        shape = type(value)
+        if shape is str and key in plain_text:  # most fields, so they skip the questions below
+            if text := value.strip(BLANKS):
+                picked[key] = text
+            continue
         field = schema.fields.get(key, schema.item)
         if value is None or (field and field.read_only):
             continue
-        shape = type(value)
         if field is None or field.file_only or (field.kinds and kind not in field.kinds):
             ignored.append((*path, key))
         elif shape is str and str in field.types:

@@ -41,9 +41,21 @@ class Field:
         self.verbatim = "x-verbatim" in schema
         self.lower = "x-lower" in schema
         self.default = schema.get("default")
+        self._plain_text: dict[str | None, frozenset[str]] = {}
 
     def suits(self, kind: str | None) -> bool:
         return self.kinds is None or kind in self.kinds
+
+    def plain_text(self, kind: str | None) -> frozenset[str]:
+        """The fields of this kind of mapping that are text, and need nothing but trimming."""
+        if kind not in self._plain_text:
+            special = (
+                key for key, f in self.fields.items() if f.file_only or f.verbatim or f.lower or not f.suits(kind)
+            )
+            self._plain_text[kind] = frozenset(key for key, f in self.fields.items() if str in f.types).difference(
+                special
+            )
+        return self._plain_text[kind]
 
     def at(self, path: KeyPath) -> "Field | None":
         child = self.fields.get(path[0], self.item) if path else self

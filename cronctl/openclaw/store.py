@@ -82,7 +82,7 @@ class Store:
 
         make_private_folder(self.path.resolve().parent)
         try:
-            held = FileLock(self.beside("lock"), mode=0o600).acquire(wait, poll_interval=0.01)
+            held = FileLock(self.beside("write.lock"), mode=0o600).acquire(wait, poll_interval=0.01)
         except Timeout:
             raise StoreBusy(
                 f"another cronctl is writing {short_path(self.path)}", "try again when it is done"
@@ -150,7 +150,7 @@ def _require(path: Path, document: Any, shape: type) -> None:
 
 
 def _unreadable(path: Path, cause: str, line: int = 1, column: int = 1) -> InvalidFiles:
-    hint = f"it was left as it is; mend it, or restore a copy from {path.name}.backups or {path.name}.bak"
+    hint = "it was left as it is; mend it, or restore a copy from the .backups folder or .bak file beside it"
     return InvalidFiles(
         [Problem(short_path(path), line, column, "error", "bad-store", f"cannot read the store: {cause}", hint)]
     )

@@ -1,5 +1,6 @@
 """The vocabulary of a plan."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from cronctl.jobs.job import Job, LiveJob
@@ -69,10 +70,13 @@ class Plan(NamedTuple):
     """They carry the mark of one of our jobs but differ from it, and are left alone."""
     owned: int
     """How many live jobs are this project's."""
+    deferred: Sequence[Change] = ()
+    """Changes that this plan leaves out, because it is only for some jobs."""
 
     @property
     def pairs(self) -> list[Pair]:
-        return [*self.unchanged, *self.past, *(Pair(change.job, change.live) for change in self.changes if change.job)]
+        changing = (Pair(change.job, change.live) for change in (*self.changes, *self.deferred) if change.job)
+        return [*self.unchanged, *self.past, *changing]
 
     def count(self, action: Action) -> int:
         return sum(change.action == action for change in self.changes)

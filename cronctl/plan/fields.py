@@ -36,6 +36,8 @@ def shown_fields(change: Change, redact: Redactor) -> list[FieldChange]:
         template = change.job.templates.get(path, "")
         before = MASK if old is not None and (template or path in hidden_before) else redact.deep(old)
         after = only_references(template) if path in hidden_after else template or redact.deep(new)
+        if path in change.job.private:
+            before, after = old and MASK, new and MASK
         shown.append(FieldChange(path, before, after))
     return sorted(shown, key=lambda field: job_schema().position(field.path))
 

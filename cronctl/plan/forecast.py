@@ -68,7 +68,9 @@ def timed_after(change: Change, now: int) -> Timed | None:
 
 
 def forecast(plan: Plan, now: int, usage: Mapping[str, Usage], prices: Json) -> Forecast:
-    steady = [timed(pair.live) for pair in (*plan.unchanged, *plan.past)]
+    steady = [timed(pair.live) for pair in (*plan.unchanged, *plan.past)] + [
+        timed(change.live) for change in plan.deferred
+    ]
     before = steady + [timed(change.live) for change in plan.changes]
     after = steady + [timed_after(change, now) for change in plan.changes]
     return Forecast(totals(before, now, usage, prices), totals(after, now, usage, prices))

@@ -109,6 +109,8 @@ def notes(plan: Plan, now: int, never_scheduled: Collection[str] = ()) -> Iterat
     for live in [pair.live for pair in plan.unchanged] + [c.live for c in plan.changes if c.action == "adopt"]:
         if live and live.stopped and one_shot_time(live.definition) is None:
             yield Note("stopped", live.label, "the scheduler disabled it; it stays off until its file changes")
+    for change in plan.deferred:
+        yield Note("deferred", change.id, "differs too, and is not part of this apply")
     for live in plan.strays:
         yield Note("stray", live.id, f"has the mark of {live.label} but differs from it, and is left alone")
     for live in plan.unmanaged:

@@ -96,7 +96,7 @@ class Document:
             elif isinstance(node, yaml.SequenceNode):
                 pending += [(path, value) for value in node.value]
             elif isinstance(node, yaml.ScalarNode) and not node.style:
-                rest = self._line(node.end_mark.line)[node.end_mark.column :]
+                rest = self._line(node.end_mark.line)[node.end_mark.column : node.end_mark.column + 200]
                 if re.match(r"[ \t]+#", rest):
                     yield path, node, rest
 

@@ -131,7 +131,7 @@ def _read_prompt(payload: Json, job_file: str, root: Path, faults: list[Fault]) 
         faults.append(Fault(path, "bad-path", f"there is no file {name}", "the path starts at the job file's folder"))
     else:
         try:
-            payload["message"] = read_text(file).replace("\r\n", "\n")
+            payload["message"] = read_text(file).replace("\r\n", "\n").replace("\r", "\n")
         except YamlError as error:
             faults.append(Fault(path, error.code, f"{name}: {error}", error.hint))
     return Path(file)

@@ -59,7 +59,9 @@ class Records:
         if last and not last["finished"] and not rollback:
             number -= 1
             for earlier in last["changes"]:
-                changes[earlier["id"]] = changes.get(earlier["id"], earlier) | {"before": earlier["before"]}
+                changes[earlier["id"]] = changes.get(earlier["id"], earlier) | {
+                    key: earlier[key] for key in ("before", "templates")
+                }
         never = self.never_scheduled(plan)
         one_shots = {
             job.id: job.definition["schedule"]["at"]
@@ -94,6 +96,7 @@ def _replaced(change: Change) -> Json:
         "id": change.id,
         "action": change.action,
         "before": change.before or None,
+        "templates": list(change.live.templates.items()) if change.live else [],
         "after": digest(change.after) if change.job else None,
         "fields": [dotted(field.path) for field in changed],
     }

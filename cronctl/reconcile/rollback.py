@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from cronctl.jobs.job import Job, LiveJob
 from cronctl.jobs.meaning import routes
 from cronctl.jobs.problems import CronctlError
-from cronctl.jobs.secrets import MASK
 from cronctl.jobs.tree import Json
 from cronctl.plan.changes import Plan
 from cronctl.plan.planner import make_plan
@@ -38,5 +37,6 @@ def undoing(record: Json, *, keeps_runtime: bool) -> Replan:
 
 def _restored(change: Json) -> Job:
     """A recorded recipient may have come from the environment of an older commit, so none is shown."""
-    hidden = {(*path, "to"): MASK for path, route in routes(change["before"]) if "to" in route}
-    return Job(change["id"], change["before"], templates=hidden)
+    private = [(*path, "to") for path, _ in routes(change["before"])]
+    templates = {tuple(path): text for path, text in change["templates"]}
+    return Job(change["id"], change["before"], templates=templates, private=private)

@@ -8,6 +8,9 @@ from cronctl.runtime import policy, sessions
 from cronctl.runtime.ledger import Ledger
 from cronctl.runtime.policy import Cursor
 from cronctl.runtime.results import Result, Routes, placed
+from cronctl.schedule.durations import DAY
+
+_REMEMBERED = 7 * DAY
 
 
 class Board:
@@ -27,18 +30,17 @@ class Board:
     def load(self, jobs: Iterable[LiveJob], now: int) -> None:
         beating = {job_id[1:] for job_id in self.cursors if job_id[0] == "@"}
         fresh = {job.id: job for job in (*map(sessions.heartbeat_job, beating), *jobs)}
-        for job_id in self.cursors.keys() - {job.id for job in fresh.values()}:
-            self._ledger.forget(job_id)
-            del self.cursors[job_id]
+        for job_id in self.cursors.keys() - fresh.keys():
+            # It is kept for a while, or a store restored from a backup would run its last slot again.
+            if self.cursors[job_id].through < now - _REMEMBERED:
+                self._ledger.forget(job_id)
+                del self.cursors[job_id]
         known, self.jobs = self.jobs, {job.id: job for job in fresh.values() if job.definition}
         self.ready = {job_id: None for job_id in self.ready if job_id in self.jobs}
         self._looks = {job_id: at for job_id, at in self._looks.items() if job_id in self.jobs}
         for job in self.jobs.values():
-            if (was := known.get(job.id)) is None or (was.definition, was.state, was.created) != (
-                job.definition,
-                job.state,
-                job.created,
-            ):
+            was = known.get(job.id)
+            if was is None or was.definition != job.definition or was.state != job.state or was.created != job.created:
                 self._place(job, now)
 
     def _place(self, job: LiveJob, now: int) -> None:

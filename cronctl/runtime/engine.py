@@ -74,7 +74,10 @@ class Engine:
     def health(self) -> Health:
         """Safe from another thread."""
         stalled = "the scheduler's loop has stalled" if self._clock() - self._last_step > 6 * DOWNTIME else ""
-        failing = sum(bool(cursor.state.get("consecutiveErrors")) for cursor in list(self.board.cursors.values()))
+        cursors = self.board.cursors
+        failing = sum(
+            bool(cursors[job.id].state.get("consecutiveErrors")) for job in self.mirror.jobs if job.id in cursors
+        )
         return Health(
             self.trouble or self.mirror.broken or stalled, len(self.mirror.jobs), len(self.runner.running), failing
         )

@@ -94,10 +94,14 @@ def passed_over(job: LiveJob, cursor: Cursor, passed: list[Passed], now: int, ro
         }
         for each in passed
     ]
-    lost = entries and cursor.ending == "disable" and passed[0].reason.endswith("missed")
-    return Result(
-        cursor, entries, _alert(job, entries[0], f"did not run: {entries[0]['error']}", routes) if lost else []
-    )
+    rules = job.definition.get("failureAlert") or {}
+    due = bool(entries) and cursor.ending == "disable" and passed[0].reason.endswith("missed")
+    if entries and rules.get("includeSkipped"):
+        skipped = (cursor.state.get("consecutiveSkipped") or 0) + sum(each.slots for each in passed)
+        cursor = cursor._replace(state=cursor.state | {"consecutiveSkipped": skipped})
+        due = due or (skipped >= rules.get("after", 2) and not cursor.alerted_at)
+    alerts = _alert(job, entries[-1], f"did not run: {entries[-1]['error']}", routes) if due else []
+    return Result(cursor._replace(alerted_at=now) if alerts else cursor, entries, alerts)
 
 
 def _span(passed: Passed) -> str:
@@ -135,6 +139,7 @@ def conclude(job: LiveJob, cursor: Cursor, claim: Claim, outcome: Outcome, now: 
         "lastDurationMs": run["durationMs"],
         "lastError": run.get("error"),
         "lastErrorReason": None,
+        "consecutiveSkipped": None,
         "consecutiveErrors": failures,
     }
     cursor = cursor._replace(state=state | _delivery_state(run))

@@ -13,7 +13,8 @@ LATEST = 253_370_764_800_000  # the start of the year 9999
 
 def parse_instant(text: str, tz: str | None) -> int:
     """`tz` is the zone of a time that has no offset of its own."""
-    tidy = re.sub(r"\s*(UTC|GMT|Z)$", "Z", text.strip().upper())
+    text = " ".join(text.split())[:80]
+    tidy = re.sub(r" ?(UTC|GMT|Z)$", "Z", text.upper())
     tidy = re.sub(r"^([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})(?![0-9])", _padded, tidy)
     tidy = re.sub(r"(?<=[0-9])\s+(?=[+-])", "", re.sub(r"[T ]+([0-9]):", r"T0\1:", tidy, count=1))
     try:

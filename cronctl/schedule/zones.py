@@ -14,7 +14,11 @@ def zone(name: str | None) -> tzinfo:
     if name is None:
         import tzlocal
 
-        return tzlocal.get_localzone()
+        try:
+            return tzlocal.get_localzone()
+        except (LookupError, ValueError):
+            hint = "set timezone in cronctl.yaml, or TZ to an IANA name such as Asia/Taipei"
+            raise ScheduleError("this machine's time zone has no name that can be used", hint) from None
     if name.upper() == "UTC":
         return UTC
     if offset := re.fullmatch(r"([+-])([01][0-9]|2[0-3]):?([0-5][0-9])", name):

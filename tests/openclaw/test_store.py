@@ -154,7 +154,7 @@ def test_applies_of_two_projects_at_once_lose_nothing(project, spawn):
 
 
 def test_a_kill_at_any_moment_of_the_write_leaves_a_whole_store(project, spawn):
-    chance, lock = random.Random(1), project.store.with_name("jobs.json.lock")
+    chance, lock = random.Random(1), project.store.with_name("jobs.json.write.lock")
     project.write(".cronctl/jobs.json.1.ab.tmp", json.dumps({"jobs": [stored("ghost")]}))
     for number in range(150):
         project.job(f"job-{number}", payload={"message": f"{number} " + "x" * 2000})

@@ -110,6 +110,12 @@ def test_the_command_lines_of_openclaw_cron_work(project):
     assert "already has this name" in cronctl(*shlex.split(add), code=1).err
 
 
+def test_the_shown_change_hides_a_webhook(project):
+    project.job("job", delivery={"mode": "webhook", "to": "https://example.com/first"})
+    out = cronctl("edit", "job", "--to", "https://example.com/second").out
+    assert "example.com" not in out and out.count("to: (hidden)") == 2
+
+
 def test_a_delay_becomes_an_instant(project):
     before = time.time()
     cronctl(

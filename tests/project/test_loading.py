@@ -58,6 +58,11 @@ def errors(*arguments):
         (WHEN + "name：早\n" + WHAT, (2, 5), "full-width colon", "ASCII colon"),
         (WHEN + "payload: !!python/object:os.system {}\n", (2, 10), "tags", "quote"),
         (WHEN, (1, 1), "has no payload", "add payload"),
+        (f"```yaml\n{WHEN}{WHAT}```\n", (1, 1), "code fence", "remove"),
+        ("name:\xa0Hi\n" + WHEN + WHAT, (1, 6), "no-break", "plain space"),
+        pytest.param(
+            WHAT + 'schedule: {at: "2' + " " * 500_000 + 'x"}', (2, 16), "not an ISO", "write", id="long time"
+        ),
         ((WHEN + "payload: {message: 早安}\n").encode("big5"), (2, 20), "not UTF-8", "save it again"),
     ],
 )
@@ -236,6 +241,12 @@ def test_a_symlink_cannot_bring_in_a_prompt_from_outside(project):
     (project.root / "link.md").symlink_to(project.write("../secret", "text"))
     project.job("job", payload={"messageFile": "../link.md"})
     assert "outside the project" in errors()[0]["message"]
+
+
+def test_a_misspelt_jobs_folder_is_not_silently_valid(project):
+    project.configure(jobs=["jobs", "jbos"])
+    project.job("job")
+    assert "no folder jbos" in cronctl("validate", "--strict", code=1).out
 
 
 def test_bare_paths_need_no_project(bare):

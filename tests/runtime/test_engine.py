@@ -190,6 +190,25 @@ def test_a_holiday_is_not_caught_up_even_if_the_scheduler_was_down_for_it(projec
     assert simulation.run_for(DAY).times("job") == [EIGHT + 3 * DAY]
 
 
+def test_a_store_restored_from_a_backup_does_not_run_a_slot_again(project):
+    project.job("job")
+    project.job("once", schedule={"at": utc_time(EIGHT)})
+    simulation = Simulation(project, NOW)
+    backup = project.store.read_bytes()
+    simulation.run_for(9 * HOUR)
+    project.store.unlink()
+    simulation.run_for(MINUTE)
+    project.store.write_bytes(backup)
+    assert len(simulation.run_for(HOUR).started) == 2 and list(project.live()) == ["job"]
+
+
+def test_skipped_slots_alert_only_where_asked(project):
+    for name, alert in {"asked": {"includeSkipped": True}, "usual": {}}.items():
+        project.job(name, delivery=CHAT, failureAlert=alert, runtime={"catchUp": "never"})
+    simulation = Simulation(project, NOW).run_for(HOUR).sleep_for(3 * DAY).run_for(DAY)
+    assert [text[:23] for text in simulation.alerts()] == ['Job "asked" did not run', 'Job "asked" is working ']
+
+
 def test_a_retry_survives_a_restart(project):
     project.job("job")
     simulation = Simulation(project, NOW)

@@ -122,6 +122,11 @@ def test_conversations_and_replies_outlive_a_worker_and_secrets_stay_out_of_temp
         delivery={"mode": "webhook", "to": "${env:HOOK}"},
     )
     applied()
+    kept = (path := project.root / "jobs/hook.yaml").read_bytes()
+    project.job("hook")
+    applied()
+    cronctl("rollback", "--yes")
+    path.write_bytes(kept)
     first = worker(spawn, env=os.environ | secrets)
     cronctl("run", "queued")
     eventually(lambda: stub.to("/secret-recipient"), 30)
