@@ -2,7 +2,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from cronctl.jobs.tree import Json
-from cronctl.system.processes import Watch
+from cronctl.system.commands import Watch
 
 
 class Turn(NamedTuple):

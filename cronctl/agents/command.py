@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cronctl.agents.base import AgentError, Reply, Turn
 from cronctl.jobs.tree import Json
-from cronctl.system import processes
+from cronctl.system import commands
 
 
 class CommandAgent:
@@ -17,7 +17,7 @@ class CommandAgent:
             return "an agent CLI brings its own tools, so toolsAllow cannot be enforced; limit them in its arguments"
         return ""
 
-    def answer(self, turn: Turn, watch: processes.Watch) -> Reply:
+    def answer(self, turn: Turn, watch: commands.Watch) -> Reply:
         told = {
             "CRONCTL_JOB_ID": turn.job_id,
             "CRONCTL_AGENT_ID": turn.agent_id,
@@ -25,10 +25,14 @@ class CommandAgent:
             "CRONCTL_FALLBACKS": ",".join(turn.payload.get("fallbacks", ())),
             "CRONCTL_THINKING": turn.payload.get("thinking", ""),
         }
-        command = processes.Command(self._argv, self._folder, {**self._env, **told}, _with_history(turn), turn.timeout)
-        finished = processes.run(command, watch)
+        command = commands.Command(self._argv, self._folder, {**self._env, **told}, _with_history(turn), turn.timeout)
+        finished = commands.run(command, watch)
         if finished.error:
-            raise AgentError(": ".join(filter(None, [finished.error, (finished.stderr or finished.stdout)[-1000:]])))
+            raise AgentError(
+                ": ".join(
+                    filter(None, [finished.error, "\n".join((finished.stderr or finished.stdout).splitlines()[-10:])])
+                )
+            )
         if not finished.stdout:
             raise AgentError("the agent's reply was empty")
         return Reply(finished.stdout, {})

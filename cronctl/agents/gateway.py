@@ -12,7 +12,7 @@ from cronctl.jobs.problems import CronctlError
 from cronctl.jobs.tree import Json, get
 from cronctl.openclaw.access import Access
 from cronctl.openclaw.rpc import Gateway, GatewayError, Refused
-from cronctl.system.processes import Cancelled, Watch
+from cronctl.system.commands import Cancelled, Watch
 
 _OVERTIME = 30
 """Seconds past its timeout that the gateway gets to end a turn itself."""

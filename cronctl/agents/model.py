@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from cronctl.agents.base import AgentError, Reply, Turn
 from cronctl.agents.providers import Request, Server, ask, find_server
 from cronctl.jobs.tree import Json
-from cronctl.system.processes import Cancelled, Watch
+from cronctl.system.commands import Cancelled, Watch
 
 
 class ModelAgent:

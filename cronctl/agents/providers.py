@@ -146,4 +146,4 @@ def _failure(error: Any) -> AgentError:
         return AgentError(f"cannot reach the provider: {error.__cause__ or error}")
     wait = response.headers.get("retry-after", "")
     seconds = float(wait) if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", wait) else 0
-    return AgentError(f"HTTP {response.status_code}: {response.text[:500]}", retry_after=int(seconds * 1000))
+    return AgentError(f"HTTP {response.status_code}: {response.text[:20_000]}", retry_after=int(seconds * 1000))

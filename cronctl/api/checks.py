@@ -31,7 +31,9 @@ def validate(folder: Path, paths: Sequence[Path], env: str | None, environ: Mapp
         if not path.exists():
             raise CronctlError(f"there is no file or folder {path}")
         try:
-            config = find_config(path if path.is_dir() else path.parent, env, environ, optional=bool(paths))
+            config = find_config(
+                path if path.is_dir() else path.parent, env, environ, optional=bool(paths), lenient=True
+            )
         except InvalidFiles as error:
             problems += error.problems
             continue
@@ -66,7 +68,7 @@ def _check(config: Config, named: set[str] | None, now: int) -> Validated:
         ids, looks = Counter(job_id for _, job_id, _ in seen), Counter(look for _, _, look in seen)
         problems += share(sorted(path for path, job_id, look in seen if ids[job_id] > 1 or looks[look] > 1))[0]
     if named is None:
-        problems += _caps(config, now) + _missing_folders(config)
+        problems += run_cap_problems(config, now) + _missing_folders(config)
     elif config.document:  # an id can clash with a file that was not named
         whole = load_project(config, sorted(named.union(in_project)))
         problems += [problem for problem in whole.errors if problem.code == "duplicate-id"]
@@ -84,13 +86,13 @@ def _missing_folders(config: Config) -> list[Problem]:
     return [config.document.problem(fault) for fault in faults]
 
 
-def _caps(config: Config, now: int) -> list[Problem]:
+def run_cap_problems(config: Config, now: int, texts: Mapping[str, str] = {}) -> list[Problem]:
     if config.setting("policy", "maxRunsPer30Days") is None:
         return []
     from cronctl.plan.forecast import Timed, totals
     from cronctl.project.policy import check_totals
     from cronctl.schedule.slots import slots_of
 
-    enabled = [job.definition for job in load_project(config).jobs if job.definition["enabled"]]
+    enabled = [job.definition for job in load_project(config, None, texts).jobs if job.definition["enabled"]]
     timed = [Timed(definition, slots_of(definition["schedule"], None, now)) for definition in enabled]
     return check_totals(config, totals(timed, now, {}, {}).agent_runs, None)

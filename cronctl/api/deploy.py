@@ -10,6 +10,7 @@ from cronctl.jobs.problems import CronctlError, InvalidFiles
 from cronctl.jobs.tree import get
 from cronctl.plan.changes import Plan
 from cronctl.plan.planner import make_plan
+from cronctl.system.files import short_path
 
 if TYPE_CHECKING:
     from cronctl.plan.forecast import Forecast
@@ -50,11 +51,14 @@ class Proposal:
         never = workspace.records.never_scheduled(plan) if unscheduled else ()
         edited = {change.id for change in plan.changes if change.action in ("create", "update") and not self.rollback}
         files = [file for file in workspace.project.files if file.job.id in edited] if edited else []
+        redact = workspace.redact_for(
+            [change.live for change in plan.changes if change.action == "update" and self.replan]
+        )
         return Summary(
             config.name + (f" ({config.env})" if config.env else ""),
             self.against,
             self.now,
-            [entry(change, self.now, config.timezone, workspace.redact) for change in plan.changes],
+            [entry(change, self.now, config.timezone, redact) for change in plan.changes],
             len(plan.unchanged),
             list(notes(plan, self.now, never)),
             self.forecast if plan.changes else None,
@@ -91,7 +95,12 @@ def planner(workspace: Workspace, take_over: str | None = None, only: Collection
 def plan(workspace: Workspace, *, take_over: str | None = None, only: Collection[str] | None = None) -> Proposal:
     """What `apply` would do. Writes nothing. `only` limits it to the jobs with these ids."""
     workspace.project.checked()
-    return within_policy(propose(workspace, planner(workspace, take_over, only)))
+    proposal = propose(workspace, planner(workspace, take_over, only))
+    missing = [short_path(folder) for folder in workspace.config.job_folders if not folder.exists()]
+    if missing and proposal.plan.pairs and proposal.plan.count("delete"):
+        hint = "check the spelling; if it is meant to go, take it out of jobs in cronctl.yaml"
+        raise CronctlError(f"there is no folder {', '.join(missing)}, and jobs would be deleted", hint)
+    return within_policy(proposal)
 
 
 def within_policy(proposal: Proposal) -> Proposal:

@@ -20,7 +20,7 @@ def status(workspace: Workspace, depth: int = SAMPLE) -> Status:
     target, live, now = workspace.target, workspace.read(), workspace.clock()
     drifted, unapplied, problems = _against_git(workspace, live, now) if workspace.in_project else ([], [], [])
     records = workspace.records.newest_first() if workspace.in_project else ()
-    jobs = assess(live, target.history, records, now, workspace.redact, depth)
+    jobs = assess(live, target.history, records, now, workspace.redact_for(live), depth)
     loose = [job for job in live if job.active and not job.mark]
     advice = [(job.label, fault.code) for job in loose for fault in job_warnings(job.definition, now)]
     config = workspace.config
@@ -57,7 +57,12 @@ def _against_git(workspace: Workspace, live: list[LiveJob], now: int) -> tuple[l
             [],
             ["a job file is invalid; run cronctl validate" if isinstance(error, InvalidFiles) else str(error)],
         )
-    return [c.id for c in changes if c.drift], [c.id for c in changes if not c.drift and c.action != "adopt"], []
+    from cronctl.reconcile.records import was_applied
+
+    applied = workspace.records.jobs() if changes else {}
+    gone = [c.id for c in changes if c.job and c.action == "create" and was_applied(c.job, applied)]
+    drifted = [change.id for change in changes if change.drift] + [f"{job_id} (deleted)" for job_id in gone]
+    return drifted, [c.id for c in changes if not c.drift and c.action != "adopt" and c.id not in gone], []
 
 
 def recent_runs(workspace: Workspace, wanted: str | None, limit: int) -> tuple[list[Run], dict[str, str]]:
@@ -82,7 +87,7 @@ def recent_runs(workspace: Workspace, wanted: str | None, limit: int) -> tuple[l
         if job.id in shown and job.definition
         for secret in secret_fields(job.definition).values()
     ]
-    return workspace.redact.also(hidden).deep(found), {job.id: job.label for job in live}
+    return workspace.redact_for(live).also(hidden).deep(found), {job.id: job.label for job in live}
 
 
 def schedule_of(workspace: Workspace, wanted: str, tz: str | None) -> tuple[Json, bool]:

@@ -40,8 +40,8 @@ def plan_against(workspace: Workspace, revision: str) -> Proposal:
 
 def _jobs_at(workspace: Workspace, commit: git.Commit) -> list[Job]:
     """A change that repairs a broken revision still needs its plan."""
-    with git.exported(workspace.config.root, commit) as root:
-        if not (root / FILE_NAME).exists():
+    with git.exported(workspace.config.root, commit) as export:
+        if not ((root := export.root) / FILE_NAME).exists():
             return []
         try:
             base = load_project(load_config(root, workspace.config.env, workspace.environ))
@@ -49,6 +49,8 @@ def _jobs_at(workspace: Workspace, commit: git.Commit) -> list[Job]:
             cause = f"its {FILE_NAME} is invalid" if isinstance(error, InvalidFiles) else error
             workspace.say(f"every job shows as new, because the base cannot be read: {cause}")
             return []
+    if export.hides_jobs(base.config.job_folders):
+        workspace.say("jobs in a git submodule cannot be read from the base, and show as new")
     if base.errors:
         workspace.say(f"the base has {plural(len(base.errors), 'error')}; jobs that were invalid there show as new")
     if base.config.name != workspace.config.name:

@@ -1,11 +1,16 @@
 """`serve` and `run`, for whichever kind of target the project has."""
 
+import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cronctl.api.workspace import Workspace
 from cronctl.jobs.problems import CronctlError
 from cronctl.jobs.runs import Run
+from cronctl.project.discover import find_job_files
+from cronctl.project.yaml_in import MOST_BYTES
+from cronctl.system.files import decode
 from cronctl.targets.base import RunsJobs
 from cronctl.targets.file import FileTarget
 
@@ -16,7 +21,9 @@ if TYPE_CHECKING:
 def services(workspace: Workspace) -> "Services":
     from cronctl.runtime.services import Services
 
-    return Services(workspace.config, workspace.environ)
+    files = find_job_files(workspace.config.job_folders) if workspace.in_project else []
+    texts = (decode(Path(file).read_bytes()[:MOST_BYTES], "replace") for file in files if os.access(file, os.R_OK))
+    return Services(workspace.config, workspace.environ, [text for text in texts if "${env:" in text])
 
 
 def serve(workspace: Workspace, metrics_port: int | None, on_start: Callable[[], object] = lambda: None) -> None:

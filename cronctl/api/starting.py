@@ -91,7 +91,9 @@ def import_jobs(workspace: Workspace, wanted: Sequence[str], name: str | None) -
         workspace = workspace.on(load_config(root, None, workspace.environ))
     elif name not in (None, workspace.config.name):
         raise CronctlError(f"this project is already named {workspace.config.name}", "leave out --project")
-    imported = draft_files(workspace.project.checked(), live, chosen, workspace.clock(), keeps_runtime=keeps_runtime)
+    imported = draft_files(
+        workspace.project.checked(), live, chosen, workspace.clock(), workspace.environ, keeps_runtime=keeps_runtime
+    )
     for draft in imported.drafts:
         if not scaffold.create(draft.path, draft.text):
             raise CronctlError(f"{draft.path} appeared during the import", "import again")

@@ -2,7 +2,6 @@
 
 import logging
 import threading
-from pathlib import Path
 from typing import NamedTuple
 
 from cronctl.api import deploy
@@ -48,8 +47,8 @@ class Syncer:
         commit = None
         try:
             commit = git.fetch(home, *secrets.expand([self._remote, self._branch], self._workspace.environ))
-            with git.exported(home, commit) as root:
-                result = self._apply(root, commit, state)
+            with git.exported(home, commit) as export:
+                result = self._apply(export, commit, state)
         except (CronctlError, OSError) as error:
             hint = f" ({error.hint})" if isinstance(error, CronctlError) and error.hint else ""
             what = f"commit {commit.sha[:7]} was not applied" if commit else "git could not be fetched"
@@ -64,13 +63,17 @@ class Syncer:
         self._report(result)
         return result
 
-    def _apply(self, root: Path, commit: git.Commit, state: SyncState) -> Round:
-        own = self._workspace
+    def _apply(self, export: git.Export, commit: git.Commit, state: SyncState) -> Round:
+        own, root = self._workspace, export.root
         try:
             if not (root / FILE_NAME).exists():
                 raise CronctlError(f"it has no {FILE_NAME}")
             with own.on(load_config(root, own.config.env, own.environ)._replace(home=own.config.home)) as workspace:
                 workspace.say = lambda remark: None
+                if export.hides_jobs(workspace.config.job_folders):
+                    raise CronctlError(
+                        "a jobs folder is in, or holds, a git submodule, whose jobs would count as deleted"
+                    )
                 if state.holds(last := workspace.records.last(), commit.sha):
                     return Round(commit, [], {}, held=True)
                 proposal = deploy.plan(workspace)

@@ -1,7 +1,7 @@
 """A project and its target, each opened only when it is first needed."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Self
 from cronctl.jobs import secrets
 from cronctl.jobs.job import Job, LiveJob, find_one
 from cronctl.jobs.problems import CronctlError
-from cronctl.jobs.tree import Json
-from cronctl.project.config import Config, NoProject, find_root, load_config
+from cronctl.jobs.tree import Json, get
+from cronctl.project.config import Config, NoProject, find_root, load_config, store_path
 from cronctl.project.load import Project, load_project
 from cronctl.system.clock import Clock, now_ms
 from cronctl.system.files import from_os, short_path
@@ -76,10 +76,17 @@ class Workspace:
 
     @cached_property
     def redact(self) -> secrets.Redactor:
-        templates = [text for job in self.project.jobs for text in job.templates.values()]
-        return secrets.Redactor(
-            self.environ.get(name, "") for name in set(secrets.references([templates, self.config.settings]))
-        )
+        return secrets.Redactor(self.project.variables(self.environ).values())
+
+    def redact_for(self, live: Iterable[LiveJob | None]) -> secrets.Redactor:
+        """Also for live values that came from the environment, though the variable has since changed or gone."""
+        ours = {job.mark.id: job for job in live if job and job.mark and job.mark.project == self.config.name}
+        paths = [(job.id, path) for job in self.project.jobs for path in job.templates]
+        paths += [
+            (job_id, path) for job_id, job in (self.records.jobs() if ours else {}).items() for path in job["env"]
+        ]
+        values = [get(ours[job_id].definition, path) for job_id, path in paths if job_id in ours]
+        return self.redact.also(value for value in values if isinstance(value, str) and "${env:" not in value)
 
     @property
     def target_settings(self) -> Json:
@@ -101,9 +108,9 @@ class Workspace:
         from cronctl.targets.file import FileTarget
 
         if settings:
-            path = self.config.path(settings["store"])
+            path = store_path(self.config.home, settings["store"])
             label = None if settings["store"] == written["store"] else written["store"]
-            return FileTarget(path / "jobs.json" if path.is_dir() else path, self.environ, label)
+            return FileTarget(path, self.environ, label)
         here = Installation.default(self.environ)
         if not (file := FileTarget(here.store, self.environ)).guard.taken():
             return file
@@ -162,9 +169,11 @@ def bare_config(folder: Path, name: str = "") -> Config:
     return Config(folder, folder, {"project": name})
 
 
-def find_config(folder: Path, env: str | None, environ: Mapping[str, str], *, optional: bool = False) -> Config:
+def find_config(
+    folder: Path, env: str | None, environ: Mapping[str, str], *, optional: bool = False, lenient: bool = False
+) -> Config:
     try:
-        return load_config(find_root(folder), env, environ)
+        return load_config(find_root(folder), env, environ, lenient=lenient)
     except NoProject:
         if not optional or env:
             raise

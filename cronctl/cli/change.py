@@ -6,12 +6,12 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from cronctl.api import deploy
+from cronctl.api.checks import run_cap_problems
 from cronctl.api.workspace import Workspace
 from cronctl.cli import options, output
 from cronctl.cli.options import AllowMassDelete, Env, Folder, Format, GatewayUrl, Store, job_ids
 from cronctl.jobs.normal import one_shot_time
 from cronctl.jobs.problems import CronctlError
-from cronctl.jobs.secrets import Redactor, secret_fields
 from cronctl.project import editing
 from cronctl.project.editing import FileChange
 from cronctl.project.flags import Settings
@@ -72,9 +72,17 @@ def _with_field_flags(command: Callable[..., int]) -> Callable[..., int]:
     return command
 
 
-def _settings(workspace: Workspace, flags: dict[str, Any], tz: str | None = None) -> Settings:
+def _settings(workspace: Workspace, flags: dict[str, Any]) -> Settings:
     typed = {name: from_os(value) if isinstance(value, str) else value for name, value in flags.items()}
-    return Settings.of(typed, workspace.clock(), tz or workspace.config.timezone)
+    return Settings.of(typed, workspace.clock(), workspace.config.timezone)
+
+
+def _not_past(workspace: Workspace, changes: list[FileChange], at: str | None) -> list[FileChange]:
+    """Only the whole job says which zone a time is in."""
+    for job in editing.check(workspace.project, changes).jobs if at else ():
+        if (one_shot_time(job.definition) or 0) <= workspace.clock():
+            raise CronctlError(f"--at {at} has already passed", "give a future time, or a delay such as 20m")
+    return changes
 
 
 def _find(workspace: Workspace, wanted: str) -> JobFile:
@@ -94,24 +102,27 @@ def _chosen(workspace: Workspace, jobs: Sequence[str] | None, where: Sequence[st
     files = list({file.job.id: file for file in (_find(workspace, from_os(job)) for job in jobs or ())}.values())
     if where:
         matching = editing.select(workspace.project.checked(), where)
-        files = [file for file in files if file in matching] if jobs else matching
+        files = [file for file in matching if not jobs or file.job.id in {named.job.id for named in files}]
     if not files:
         raise CronctlError("no job matches", "cronctl list shows the jobs")
     return files
 
 
 def _write(workspace: Workspace, changes: list[FileChange], form: str, **more: object) -> None:
-    changed, ids = editing.check(workspace.project, changes), {change.job_id for change in changes}
-    jobs = [*changed.jobs, *(job for job in workspace.project.jobs if job.id in ids)]
-    redact = Redactor(text for job in jobs for text in secret_fields(job.definition).values() if "${env:" not in text)
-    editing.write(workspace.project, changes)
+    project, now = workspace.project, workspace.clock()
+    changed = editing.check(project, changes)
+    over = run_cap_problems(project.config, now, editing.texts_of(project, changes))
+    if over and not run_cap_problems(project.config, now):
+        raise editing.unchanged_because(over)
+    editing.write(project, changes)
     if form == "json":
         print(
             to_json({"files": [{"id": change.job_id, "file": short_path(change.path)} for change in changes], **more})
         )
     elif form == "text":
-        output.lines(map(redact, file_diffs(changes, output.paint())) if changes else ["No file changed."])
-    output.problems(changed.warnings(workspace.clock()))
+        shown = editing.masked(changes, [*changed.jobs, *project.jobs])
+        output.lines(file_diffs(shown, output.paint()) if changes else ["No file changed."])
+    output.problems(changed.warnings(now))
 
 
 def _finish(
@@ -148,7 +159,7 @@ def add_command(
     """Write a new job file, from openclaw cron add's flags."""
     with options.workspace(folder, env, store, gateway) as workspace:
         change = editing.added(workspace.project, _settings(workspace, flags))
-        return _finish(workspace, [change], {change.job_id}, form, apply=apply)
+        return _finish(workspace, _not_past(workspace, [change], flags["at"]), {change.job_id}, form, apply=apply)
 
 
 @_with_field_flags
@@ -166,10 +177,10 @@ def edit_command(
     """Change job files, keeping their comments and layout. An empty value removes a field."""
     with options.workspace(folder, env, store, gateway) as workspace:
         files = _chosen(workspace, jobs, where)
-        settings = _settings(workspace, flags, files[0].document.data["schedule"].get("tz"))
+        settings = _settings(workspace, flags)
         if not settings.values:
             raise CronctlError("no change was asked for", "cronctl edit --help lists the fields")
-        changes = editing.edited(workspace.project, files, settings)
+        changes = _not_past(workspace, editing.edited(workspace.project, files, settings), flags["at"])
         return _finish(workspace, changes, {file.job.id for file in files}, form, apply=apply)
 
 

@@ -106,7 +106,7 @@ def carry_out(proposal: Proposal, consent: Consent, form: str = "text") -> int:
     if held:
         output.error(
             f"left as they are, because they were edited live: {some(held, 50)}",
-            "keep the edits with cronctl pull, or add --overwrite-drift",
+            "keep them with cronctl pull (import, if the file is gone), or apply with --overwrite-drift",
         )
     return int(bool(held or applied.too_late))
 
@@ -165,7 +165,9 @@ def rollback_command(
     with options.workspace(folder, env, store, gateway) as workspace:
         proposal = plan_rollback(workspace)
         code = carry_out(proposal, Consent(yes, overwrite_drift), form)
-    if proposal.plan.changes:
+    if not proposal.plan.changes:
+        output.note("the definitions are as they were before the last apply; a mark that it added stays")
+    else:
         revert = (
             f"git revert {proposal.commit.sha[:7]}" if proposal.commit and not proposal.commit.dirty else "git revert"
         )

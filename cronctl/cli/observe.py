@@ -58,7 +58,8 @@ def report_command(
     from cronctl.render.report import DEPTH, as_html
 
     with options.working("Reading", options.workspace(folder, env, store, gateway, optional=True)) as workspace:
-        Path(out).write_bytes(as_html(observing.status(workspace, DEPTH), workspace.redact).encode())
+        status = observing.status(workspace, DEPTH)
+        Path(out).write_bytes(as_html(status, workspace.redact_for(health.job for health in status.jobs)).encode())
     print(to_json({"file": out}) if form == "json" else f"wrote {plain(out)}")
     return 0
 

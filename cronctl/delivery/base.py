@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from cronctl.jobs.tree import Json
@@ -18,6 +19,8 @@ class Message(NamedTuple):
     run: Json
     """The run that it is about."""
     agent_id: str = "main"
+    other_routes: Sequence[Json] = ()
+    """For an alert: where to try next, if `route` fails for good."""
     tries: int = 0
     due: int = 0
 

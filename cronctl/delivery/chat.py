@@ -57,6 +57,4 @@ class ChatCourier:
         notifier.add(service)
         result = notifier.notify(message.text, body_format=apprise.NotifyFormat.TEXT, timeout=4 * TIMEOUT)
         if not result:
-            raise DeliveryError(
-                "; ".join(entry.message for entry in result.logs())[:500] or "Apprise could not send it"
-            )
+            raise DeliveryError("; ".join(entry.message for entry in result.logs()) or "Apprise could not send it")

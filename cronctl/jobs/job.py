@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from cronctl.jobs import secrets
 from cronctl.jobs.mark import Mark
@@ -27,6 +27,8 @@ class Job(NamedTuple):
     """The fields that refer to the environment, as written."""
     private: Collection[KeyPath] = ()
     """Fields that may have come from the environment, and so are not shown."""
+    former: Mapping[str, Any] = {}
+    """The object that a rollback brings back, for its id and the keys that are not ours."""
 
     def bound(self, environ: Mapping[str, str]) -> "Job":
         definition = self.definition

@@ -11,6 +11,7 @@ from cronctl.jobs.tree import Json
 
 MASK = "(hidden)"
 _REFERENCE = re.compile(r"\$(\$?)\{env:([A-Za-z_][A-Za-z0-9_]*)\}")
+_ORDINARY = frozenset(("HOME", "PATH", "USER", "LOGNAME", "SHELL", "LANG", "TZ", "TMPDIR", "PWD"))
 _SHORTEST = 6  # masking every `1` or `true` in a log would hide the log, not a secret
 
 
@@ -27,6 +28,10 @@ def references(value: Any) -> Iterator[str]:
     elif isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
             yield from references(item)
+
+
+def private_names(value: Any) -> set[str]:
+    return {name for name in references(value) if name not in _ORDINARY and not name.startswith(("XDG_", "LC_"))}
 
 
 def require(value: Any, environ: Mapping[str, str]) -> None:
@@ -70,7 +75,9 @@ def secret_fields(definition: Json) -> dict[KeyPath, str]:
 
 class Redactor:
     def __init__(self, secrets: Iterable[str] = ()) -> None:
-        self._secrets = {text for secret in secrets if len(text := secret.strip()) >= _SHORTEST}
+        self._secrets = {
+            text for secret in secrets for line in secret.splitlines() if len(text := line.strip()) >= _SHORTEST
+        }
         self._secrets |= {quote(secret, safe="", errors="replace") for secret in self._secrets}
         self._longest_first = sorted(self._secrets, key=len, reverse=True)
 

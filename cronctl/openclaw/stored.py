@@ -54,7 +54,9 @@ def read_job(raw: Json, job_id: str, state: Any = None) -> LiveJob:
     state = next((found for found in (state, raw.get("state")) if isinstance(found, dict)), {})
     mark = find_mark(raw["description"]) if isinstance(raw.get("description"), str) else None
     ignored: list[KeyPath] = []
-    definition, nonsense = _definition(raw, name, ignored)
+    definition, nonsense = (
+        _definition(raw, name, ignored) if job_id.isprintable() else ({}, "its id is not printable text")
+    )
     job = LiveJob(job_id, name, raw, state, mark, definition, nonsense, tuple(ignored))
     # Once git has disabled it too, the mark says so, and it is simply disabled.
     if definition and not definition["enabled"] and _gave_up(job) and not (mark and mark.hash == digest(definition)):

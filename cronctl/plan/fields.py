@@ -31,6 +31,7 @@ def shown_fields(change: Change, redact: Redactor) -> list[FieldChange]:
         return []
     hidden_before = secret_fields(change.before) if change.before else {}
     hidden_after = secret_fields(change.after)
+    redact = redact.also(text for text in (*hidden_before.values(), *hidden_after.values()) if "${env:" not in text)
     shown = []
     for path, old, new in differences(change.before, change.after):
         template = change.job.templates.get(path, "")

@@ -36,7 +36,7 @@ def make_plan(
                 plan.changes.append(change._replace(action="adopt"))
             else:
                 (plan.past if is_past else plan.unchanged).append(Pair(job, other))
-        elif is_past:
+        elif is_past and not _switches_off(change):
             plan.past.append(Pair(job, other))
         else:
             plan.changes.append(change._replace(drift=other is not None and has_drifted(other)))
@@ -50,6 +50,12 @@ def make_plan(
             plan.strays.append(copy)
     plan.changes.extend(Change(other.label, "delete", has_drifted(other), live=other) for other in pairing.orphans)
     return plan
+
+
+def _switches_off(change: Change) -> bool:
+    """A one-shot can be past its time and still to run, after downtime or between retries. A pause must reach it."""
+    waiting = change.live is not None and change.live.active
+    return waiting and not change.after["enabled"] and change.before["schedule"] == change.after["schedule"]
 
 
 def has_drifted(live: LiveJob) -> bool:

@@ -55,11 +55,22 @@ class Config(NamedTuple):
         return field.default if value is None and field else value
 
     def path(self, text: str) -> Path:
-        return Path(os.path.normpath(self.home / Path(to_os(text)).expanduser()))
+        return _path(self.home, text)
 
     def overrides(self, path: KeyPath) -> bool:
         """Whether the chosen environment has a default of its own for this job field."""
-        return bool(self.env and self.document and self.document.has(("environments", self.env, "defaults", *path)))
+        own = [("defaults", *path), *[("timezone",)] * (path == ("schedule", "tz"))]
+        return any(self.env and self.document and self.document.has(("environments", self.env, *at)) for at in own)
+
+
+def _path(home: Path, text: str) -> Path:
+    return Path(os.path.normpath(home / os.path.expanduser(to_os(text))))
+
+
+def store_path(home: Path, text: str) -> Path:
+    """A folder stands for the `jobs.json` in it."""
+    path = _path(home, text)
+    return path / "jobs.json" if path.is_dir() or not (path.suffix or path.exists()) else path
 
 
 class NoProject(CronctlError):
@@ -77,8 +88,9 @@ def find_root(start: Path) -> Path:
     raise NoProject(f"no {FILE_NAME} in {short_path(start)} or above it", hint)
 
 
-def load_config(root: Path, env: str | None, environ: Mapping[str, str], text: str | None = None) -> Config:
-    document = Document(str(root / FILE_NAME), project_schema(), text)
+def load_config(root: Path, env: str | None, environ: Mapping[str, str], *, lenient: bool = False) -> Config:
+    """`lenient` is for `validate`, which needs no variable."""
+    document = Document(str(root / FILE_NAME), project_schema())
     problems = document.problems or [document.problem(fault) for fault in _check(document.data, root)]
     if problems:
         raise InvalidFiles(problems)
@@ -93,10 +105,12 @@ def load_config(root: Path, env: str | None, environ: Mapping[str, str], text: s
             settings[key] = value
         else:
             settings[key] = merge(base, value) if key == "defaults" else base | value
-    # These decide what the jobs are, so even validate needs them.
-    settings |= secrets.expand(
-        {key: settings[key] for key in ("project", "jobs", "timezone") if key in settings}, environ
-    )
+    # These decide what the jobs are, so they are filled in at once.
+    early: Json = {key: settings[key] for key in ("project", "jobs", "timezone") if key in settings}
+    stand_ins = {
+        name: "UTC" for name in secrets.references(without(early, "jobs")) if lenient and not environ.get(name)
+    }
+    settings |= secrets.expand(early, {**environ, **stand_ins})
     return Config(root, root, settings, env, document)
 
 
@@ -137,7 +151,7 @@ def _check(data: Json, root: Path) -> Iterator[Fault]:
 def _place(target: Json | None, root: Path) -> object:
     target = target or {"store": "~/.openclaw/cron/jobs.json"}
     if "store" in target:
-        return (root / os.path.expanduser(to_os(target["store"]))).resolve()
+        return store_path(root, target["store"]).resolve()
     address = target.get("gateway") or target["temporal"]
     return (
         address.lower().replace("localhost", "127.0.0.1").rstrip("/"),

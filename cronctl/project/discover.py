@@ -32,6 +32,11 @@ def find_job_files(folders: Iterable[Path]) -> list[str]:
                 if entry.is_dir():
                     if not entry.name.startswith("."):
                         pending.append(entry.path)
+                elif entry.is_symlink() and entry.name[0] != "." and not os.path.exists(entry.path):
+                    cause = (
+                        f"{short_path(entry.path)} is a link to nothing, so any jobs behind it would count as deleted"
+                    )
+                    raise CronctlError(cause, "mend or remove the link")
                 elif is_job_file(entry.name):
                     files.append(entry.path)
                     if len(files) > MOST_JOBS:

@@ -123,7 +123,9 @@ class Document:
 
     def _at(self, line: int, column: int, fault: Fault) -> Problem:
         source = self._line(line)
-        if _MAYBE_SECRET.search(source) or "env" in fault.path or len(source) > 200:
+        if "env" in fault.path or (not fault.path and re.search(r"(?<!\{)\benv:", "\n".join(self._lines[: line + 1]))):
+            source, fault = "", fault._replace(hint=re.sub(r'^write ".*"', "quote the value", fault.hint))
+        elif _MAYBE_SECRET.search(source) or len(source) > 200:
             source = ""
         place = (short_path(self.path), line + 1, column + 1)
         return Problem(*place, fault.severity, fault.code, fault.message, fault.hint, source)

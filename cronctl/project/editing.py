@@ -1,20 +1,24 @@
 """Adding, changing and removing job files. A set of changes is checked as a whole before any of it is written."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
-from cronctl.jobs.problems import CronctlError, InvalidFiles, did_you_mean, dotted
+from cronctl.jobs.job import Job
+from cronctl.jobs.problems import CronctlError, InvalidFiles, KeyPath, Problem, did_you_mean, dotted
 from cronctl.jobs.schema import job_schema
-from cronctl.jobs.tree import Json, get, put
+from cronctl.jobs.secrets import MASK, only_references, secret_fields
+from cronctl.jobs.tree import Json, get, put, without
 from cronctl.project import rewrite, scaffold
-from cronctl.project.document import read_text
+from cronctl.project.document import Document, read_text
 from cronctl.project.flags import Settings
 from cronctl.project.load import Project, load_project
 from cronctl.project.resolve import JobFile, stem_of
 from cronctl.project.spelling import as_written
+from cronctl.project.yaml_out import dump
 from cronctl.system.files import short_path, to_os
 
 _MESSAGE = ("payload", "message")
@@ -39,6 +43,8 @@ def select(project: Project, where: Sequence[str]) -> list[JobFile]:
                 f"--where {condition} is not FIELD=VALUE", hint or "write it like payload.model=openai/*"
             )
         tests.append((path, pattern))
+    if project.config.setting("paused"):  # or every job would match enabled=false
+        project = load_project(project.config._replace(settings=without(project.config.settings, "paused")))
     return [file for file in project.files if all(_matches(file, path, pattern) for path, pattern in tests)]
 
 
@@ -106,6 +112,8 @@ def prompt_change(project: Project, file: JobFile, message: str, together: Itera
     ]:
         cause = f"{dotted(_MESSAGE)} is in {short_path(file.prompt_file)}, which {', '.join(others)} also use(s)"
         raise CronctlError(cause, "edit that file by hand, or give this job a prompt of its own")
+    if not message.strip():
+        raise CronctlError("a prompt cannot be empty", "nothing was changed")
     old = read_text(str(file.prompt_file))
     text = message.strip().replace("\r\n", "\n").replace("\n", "\r\n" if "\r\n" in old else "\n")
     return FileChange(file.job.id, file.prompt_file, old, old.replace(old.strip(), text, 1))
@@ -115,16 +123,45 @@ def removed(files: Iterable[JobFile]) -> list[FileChange]:
     return [FileChange(file.job.id, Path(file.job.file), file.document.text, None) for file in files]
 
 
+def texts_of(project: Project, changes: Sequence[FileChange]) -> dict[str, str]:
+    prompts = {file.prompt_file for file in project.files}
+    return {str(c.path): c.after for c in changes if c.after is not None and c.path not in prompts}
+
+
 def check(project: Project, changes: Sequence[FileChange]) -> Project:
     """The changed jobs as they would be."""
-    prompts = {file.prompt_file for file in project.files}
-    texts = {
-        str(change.path): change.after for change in changes if change.after is not None and change.path not in prompts
-    }
+    texts = texts_of(project, changes)
     changed = load_project(project.config, list(texts), texts)
     if changed.errors:
-        raise InvalidFiles(problem._replace(hint=f"{problem.hint} (nothing was changed)") for problem in changed.errors)
+        raise unchanged_because(changed.errors)
     return changed
+
+
+def unchanged_because(problems: Iterable[Problem]) -> InvalidFiles:
+    return InvalidFiles(problem._replace(hint=f"{problem.hint} (nothing was changed)") for problem in problems)
+
+
+def masked(changes: Sequence[FileChange], jobs: Iterable[Job]) -> Iterator[FileChange]:
+    """For showing. Where a file holds a secret, its fields stand in for its lines, which could spell it in any way."""
+    hidden: dict[str, set[KeyPath]] = defaultdict(set)
+    for job in jobs:
+        hidden[job.file].update(
+            path for path, text in secret_fields(job.definition).items() if only_references(text) == MASK
+        )
+
+    def shown(text: str | None, paths: set[KeyPath], other: str | None) -> str | None:
+        fields, old = (Document("", job_schema(), each or "").data for each in (text, other))
+        for path in [path for path in paths if get(fields, path) is not None]:
+            fields = put(fields, path, MASK + " changed" * (get(old, path) not in (None, get(fields, path))))
+        return text and dump(fields)
+
+    for change in changes:
+        if paths := hidden[str(change.path)]:
+            yield change._replace(
+                before=shown(change.before, paths, None), after=shown(change.after, paths, change.before)
+            )
+        else:
+            yield change
 
 
 def write(project: Project, changes: Sequence[FileChange]) -> None:

@@ -9,7 +9,6 @@ from cronctl.jobs.problems import CronctlError, KeyPath
 from cronctl.jobs.schema import job_schema
 from cronctl.jobs.tree import Json, drop, get, put, without
 from cronctl.schedule.durations import parse_duration
-from cronctl.schedule.instants import parse_instant
 from cronctl.schedule.zones import local, zone
 
 _PATHS: dict[str, KeyPath] = {
@@ -93,8 +92,6 @@ class Settings(NamedTuple):
 
 def _instant(text: str, now: int, tz: str | None) -> str:
     """A file has to mean the same tomorrow, so `20m` is written as the time that it is."""
-    if re.fullmatch(r"\+?([0-9.]+ ?[A-Za-z]+ ?)+", text):
-        at = now + parse_duration(text.removeprefix("+")) + 999
-    elif (at := parse_instant(text, tz)) <= now:
-        raise CronctlError(f"--at {text} has already passed", "give a future time, or a delay such as 20m")
-    return local(at, zone(tz)).isoformat()
+    if not re.fullmatch(r"\+?([0-9.]+ ?[A-Za-z]+ ?)+", text) or re.match(r"[0-9]{8}T", text):
+        return text
+    return local(now + parse_duration(text.removeprefix("+")) + 999, zone(tz)).isoformat()

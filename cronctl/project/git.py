@@ -1,10 +1,12 @@
 """The little that cronctl asks of git. Nothing here touches the working tree or the index."""
 
 import os
+import re
 import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,18 +44,16 @@ def git(folder: Path, *args: str, **env: str) -> str:
     except subprocess.TimeoutExpired:
         raise GitError(f"git {args[0]} did not finish in {_TIMEOUT} seconds", "check the network") from None
     if done.returncode:
-        import re
-
         said = re.sub(r"(?<=://)[^/@\s]+@", "", done.stderr.decode(errors="replace")).strip()
         raise GitError(f"git {args[0]} failed: {said.splitlines()[0] if said else done.returncode}")
     return os.fsdecode(done.stdout).strip()
 
 
 def commit_at(folder: Path, revision: str) -> Commit:
-    shown = git(
-        folder, "log", "-1", "--no-show-signature", "--format=%H%x00%an%x00%s", "--end-of-options", revision, "--"
+    sha = git(folder, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+    _, author, subject = git(folder, "log", "-1", "--no-show-signature", "--format=%x00%an%x00%s", sha, "--").split(
+        "\0", 2
     )
-    sha, author, subject = shown.split("\0", 2)
     return Commit(sha, author, subject)
 
 
@@ -87,12 +87,26 @@ def fetch(folder: Path, remote: str, branch: str | None) -> Commit:
     return commit_at(folder, ours)
 
 
+class Export(NamedTuple):
+    root: Path
+    """The project's folder as the commit has it."""
+    submodules: list[Path]
+    """Empty folders, since their content is not in the commit."""
+
+    def hides_jobs(self, job_folders: list[Path]) -> bool:
+        pairs = product(self.submodules, job_folders)
+        return any(module.is_relative_to(folder) or folder.is_relative_to(module) for module, folder in pairs)
+
+
 @contextmanager
-def exported(folder: Path, commit: Commit) -> Iterator[Path]:
-    """The project's folder as that commit has it. `git archive` would obey export-ignore, and lose jobs."""
+def exported(folder: Path, commit: Commit) -> Iterator[Export]:
+    """`git archive` would obey export-ignore, and lose jobs."""
     top, inside = Path(git(folder, "rev-parse", "--show-toplevel")), git(folder, "rev-parse", "--show-prefix")
     with tempfile.TemporaryDirectory(prefix="cronctl-") as scratch:
         tree, index = Path(scratch).resolve() / "tree", f"{scratch}/index"
         git(top, "read-tree", "--no-sparse-checkout", commit.sha, GIT_INDEX_FILE=index)
         git(top, "checkout-index", "--all", f"--prefix={tree}/", GIT_INDEX_FILE=index)
-        yield tree / inside
+        entries = git(top, "ls-tree", "-r", "-d", "-z", commit.sha).split("\0")
+        yield Export(
+            tree / inside, [tree / entry.partition("\t")[2] for entry in entries if entry.startswith("160000")]
+        )

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from cronctl.jobs.job import Job, find_one
 from cronctl.jobs.problems import Fault, InvalidFiles, Problem
 from cronctl.jobs.schema import job_schema
+from cronctl.jobs.secrets import private_names
 from cronctl.project import lint
 from cronctl.project.config import Config
 from cronctl.project.defaults import Defaults
@@ -30,6 +31,11 @@ class Project(NamedTuple):
         if self.errors:
             raise InvalidFiles(self.errors)
         return self
+
+    def variables(self, environ: Mapping[str, str]) -> dict[str, str]:
+        """The private variables that the project names, and their values; empty where unset."""
+        names = private_names([self.config.settings, *(text for job in self.jobs for text in job.templates.values())])
+        return {name: environ.get(name, "").strip() for name in sorted(names)}
 
     def find(self, wanted: str) -> JobFile:
         return find_one(wanted, self.files, lambda file: file.names, "in this project")

@@ -18,13 +18,14 @@ def without_secrets(live: LiveJob, job_id: str, variables: MutableMapping[str, s
     """Each secret becomes a reference, and its value goes into `variables`."""
     definition = live.definition
     hidden = {path: value for path, value in secrets.secret_fields(definition).items() if path not in live.templates}
-    for path, route in routes(definition):
-        if "${env:" in route.get("to", "") and (*path, "to") not in live.templates:
-            definition = put(definition, (*path, "to"), secrets.escape(route["to"]))
+    names = {value: name for name, value in variables.items() if value}
+    for path, to in [((*path, "to"), route["to"]) for path, route in routes(definition) if "to" in route]:
+        if path not in live.templates:
+            definition = put(definition, path, f"${{env:{names[to]}}}" if to in names else secrets.escape(to))
     for path, value in hidden.items():
         if value.strip():
             label = path[-1] if path[1] == "env" else "webhook" if path == ("delivery", "to") else f"{path[-2]}_webhook"
-            name = wanted = variable_name(job_id, label)
+            name = wanted = names.get(value) or variable_name(job_id, label)
             number = 1
             while variables.setdefault(name, value) != value:
                 name = f"{wanted}_{(number := number + 1)}"

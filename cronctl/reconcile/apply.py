@@ -68,7 +68,7 @@ def check_deletes(plan: Plan, guards: Guards) -> None:
     if is_mass_delete(plan) and not guards.allow_mass_delete and plan.count("delete"):
         going = f"{plan.count('delete')} of its {plural(plan.owned, 'live job')}"
         cause = f"this would delete {going}" if plan.pairs else f"the project has no job files, so {going} would go"
-        raise MassDelete(cause, "nothing was written; if that is meant, add --allow-mass-delete")
+        raise MassDelete(cause, "the target is untouched; if that is meant, run cronctl apply --allow-mass-delete")
 
 
 def apply_plan(
@@ -95,7 +95,12 @@ def apply_plan(
         ]
         if not changes:
             return Applied([], held, too_late)
-        record = records.begin(plan._replace(changes=changes), now, origin.commit, rollback=origin.rollback)
+        record = records.begin(
+            plan._replace(changes=changes, deferred=[*plan.deferred, *held]),
+            now,
+            origin.commit,
+            rollback=origin.rollback,
+        )
         tally = _Tally(progress)
         try:
             target.carry_out(changes, now, tally)

@@ -16,6 +16,7 @@ from cronctl.plan.planner import make_plan
 from cronctl.project import lint
 from cronctl.project.editing import taken_stems
 from cronctl.project.load import Project, load_project
+from cronctl.project.policy import check_job
 from cronctl.project.scaffold import job_text, slug, unused
 from cronctl.project.spelling import shortest_fields, without_secrets
 from cronctl.system.files import to_os
@@ -38,7 +39,13 @@ class Imported(NamedTuple):
 
 
 def draft_files(
-    project: Project, live: Sequence[LiveJob], chosen: Sequence[LiveJob], now: int, *, keeps_runtime: bool
+    project: Project,
+    live: Sequence[LiveJob],
+    chosen: Sequence[LiveJob],
+    now: int,
+    environ: Mapping[str, str],
+    *,
+    keeps_runtime: bool,
 ) -> Imported:
     config = project.config
     has_file = {id(other) for other in pair(project.jobs, live, config.name).paired.values()}
@@ -49,7 +56,7 @@ def draft_files(
     # A stem is an id, and would pair with any live job that has it.
     taken = stems | {name.lower() for other in live for name in (other.id, other.mark.id if other.mark else "")}
     result = Imported([], [], [], [])
-    variables: dict[str, str] = {name: "" for job in project.jobs for name in references(list(job.templates.values()))}
+    variables = project.variables(environ)
     for other in sorted(chosen, key=lambda other: other.created if other.mark else 0):
         if other.mark and other.mark.project != config.name:
             result.skipped.append((other, f"belongs to project {other.mark.project}"))
@@ -69,7 +76,8 @@ def draft_files(
             fields |= {"id": job_id} if job_id not in (None, stem) else {}
             comments = [f"Left live, and not acted on by OpenClaw: {_ignored(other, key)}" for key in other.ignored]
             result.drafts.append(Draft(other, path, job_text(config.root, path, fields, comments)))
-    return _checked(result, project, live, variables, now, keeps_runtime=keeps_runtime)
+    result = _checked(result, project, live, {**environ, **variables}, now, keeps_runtime=keeps_runtime)
+    return result._replace(variables=[name for name in result.variables if not environ.get(name)])
 
 
 def _fields(project: Project, live: LiveJob, job_id: str, variables: dict[str, str], *, keeps_runtime: bool) -> Json:
@@ -119,6 +127,8 @@ def _checked(
         if draft.live.ignored:
             keys = ", ".join(map(dotted, draft.live.ignored))
             result.warnings.append(f"{draft.live.name}: OpenClaw does not act on {keys}; kept live, and as a comment")
+        for fault in check_job(job.definition, project.config.settings.get("policy") or {}):
+            result.warnings.append(f"{draft.live.name}: {fault.message}; plan fails until that is settled")
         if lint.holds_token(draft.text):
             result.warnings.append(
                 f"{draft.live.name}: {draft.path.name} seems to hold a secret; look before you commit"

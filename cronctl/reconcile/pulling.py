@@ -8,7 +8,6 @@ from cronctl.jobs import secrets
 from cronctl.jobs.job import Job, LiveJob
 from cronctl.jobs.normal import Definition, digest
 from cronctl.jobs.problems import CronctlError, KeyPath, dotted
-from cronctl.jobs.schema import job_schema
 from cronctl.jobs.tree import Json, drop, get, put
 from cronctl.plan.changes import Plan
 from cronctl.plan.fields import FieldChange, differences
@@ -38,9 +37,10 @@ class Pulled(NamedTuple):
 def pull(project: Project, plan: Plan, named: Collection[str], environ: Mapping[str, str]) -> Pulled:
     result = Pulled([], [], [])
     files = {file.job.id: file for file in project.files}
-    names = {name for job in project.jobs for name in secrets.references(list(job.templates.values()))}
-    known = {name: environ[name] for name in names if name in environ}
+    known = project.variables(environ)
     for job, live in plan.pairs:
+        if live is None and job.id in named:
+            result.left.append((job.id, "there is no live job to pull from"))
         if live is None or (named and job.id not in named) or not has_drifted(live) or not _edited_fields(job, live):
             continue
         variables = dict(known)
@@ -74,17 +74,16 @@ def _edited_fields(job: Job, live: LiveJob) -> list[FieldChange]:
 def _pull_job(
     project: Project, file: JobFile, bound: Job, live: LiveJob, variables: dict[str, str], left: list[tuple[str, str]]
 ) -> list[FileChange]:
-    known = dict(variables)
+    known = {name: value for name, value in variables.items() if value}
     safe = without_secrets(live, bound.id, variables)
+    edited = _edited_fields(bound, live)
+    reasons = {path: _why_left(project, file, path, get(safe, path), known) for path, _, _ in edited}
+    left += [(bound.id, f"{dotted(path)} {reason}") for path, reason in reasons.items() if reason]
+    # A recipient means nothing with another mode or channel, so its whole route stays.
+    stuck = {path[:-1] for path, reason in reasons.items() if reason and path[-1] == "to"}
     wanted, changes = file.job.definition, []
-    for path, _, value in _edited_fields(bound, live):
-        name = next((name for name, secret in known.items() if secret == value), None)
-        field = job_schema().at(path)
-        if name and field and field.takes_env:
-            wanted = put(wanted, path, f"${{env:{name}}}")
-        elif reason := _why_left(project, file, path, value, known):
-            left.append((bound.id, f"{dotted(path)} {reason}"))
-        elif path == _MESSAGE and file.prompt_file and value is not None:
+    for path, _, value in (field for field in edited if not reasons[field.path] and field.path[:-1] not in stuck):
+        if path == _MESSAGE and file.prompt_file and value is not None:
             changes.append(editing.prompt_change(project, file, value))
         else:
             wanted = _dropped(wanted, path) if value is None else put(wanted, path, get(safe, path))

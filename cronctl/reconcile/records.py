@@ -9,9 +9,10 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from cronctl.jobs.job import Job
 from cronctl.jobs.normal import digest, fingerprint
 from cronctl.jobs.problems import CronctlError, dotted
-from cronctl.jobs.tree import Json
+from cronctl.jobs.tree import Json, without
 from cronctl.plan.changes import Change, Plan
 from cronctl.plan.fields import differences
 from cronctl.system.files import encode_json, make_state_folder, state_folder, write_atomically
@@ -41,14 +42,14 @@ class Records:
         last = read_state(self._pointer)
         return last["target"] if last and last["targetId"] != self._about["targetId"] else None
 
+    def jobs(self) -> Json:
+        """By id, what the last apply left live: a one-shot's time, and which fields came from the environment."""
+        return dict(last["jobs"]) if (last := self.last()) else {}
+
     def never_scheduled(self, plan: Plan) -> set[str]:
-        missing = {pair.job.id: pair.job for pair in plan.past if pair.live is None and pair.job.definition["enabled"]}
+        missing = [job for job, live in plan.past if live is None and job.definition["enabled"]]
         last = self.last() if missing else None
-        return {
-            job.id
-            for job in missing.values()
-            if last and job.definition["schedule"]["at"] != last["oneShots"].get(job.id)
-        }
+        return {job.id for job in missing if last and not was_applied(job, last["jobs"])}
 
     def begin(self, plan: Plan, now: int, commit: "Commit | None", *, rollback: bool) -> tuple[Path, Json]:
         """Written before the target is. An apply that was cut short and its rerun make one record."""
@@ -60,13 +61,16 @@ class Records:
             number -= 1
             for earlier in last["changes"]:
                 changes[earlier["id"]] = changes.get(earlier["id"], earlier) | {
-                    key: earlier[key] for key in ("before", "templates")
+                    key: earlier[key] for key in ("before", "templates", "object")
                 }
         never = self.never_scheduled(plan)
-        one_shots = {
-            job.id: job.definition["schedule"]["at"]
+        applied = (
+            {job.id for job, live in plan.pairs if live} | {c.id for c in plan.changes} | {p.job.id for p in plan.past}
+        )
+        jobs = {
+            job.id: {"at": job.definition["schedule"].get("at"), "env": list(job.templates)}
             for job, _ in plan.pairs
-            if "at" in job.definition["schedule"] and job.id not in never
+            if job.id in applied and job.id not in never
         }
         record = {
             **self._about,
@@ -75,7 +79,8 @@ class Records:
             "rollback": rollback,
             "finished": False,
             "changes": list(changes.values()),
-            "oneShots": (last["oneShots"] if last and rollback else {}) | one_shots,
+            # A rollback's jobs come from a record, not from files, so what was known of them stays.
+            "jobs": jobs | (last["jobs"] if last and rollback else {}),
         }
         write_state(path := self.folder / f"{number:08}.json", record)
         write_state(self._pointer, self._about)
@@ -90,6 +95,11 @@ class Records:
         return sorted(self.folder.glob("[0-9]*.json"))
 
 
+def was_applied(job: Job, recorded: Json) -> bool:
+    """A one-shot with a new time is a new job."""
+    return job.id in recorded and recorded[job.id]["at"] == job.definition["schedule"].get("at")
+
+
 def _replaced(change: Change) -> Json:
     changed = differences(change.before, change.after) if change.action == "update" else ()
     return {
@@ -97,6 +107,7 @@ def _replaced(change: Change) -> Json:
         "action": change.action,
         "before": change.before or None,
         "templates": list(change.live.templates.items()) if change.live else [],
+        "object": without(change.live.raw, "state") if change.live and not change.job else {},
         "after": digest(change.after) if change.job else None,
         "fields": [dotted(field.path) for field in changed],
     }

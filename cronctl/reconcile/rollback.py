@@ -6,7 +6,7 @@ from cronctl.jobs.job import Job, LiveJob
 from cronctl.jobs.meaning import routes
 from cronctl.jobs.problems import CronctlError
 from cronctl.jobs.tree import Json
-from cronctl.plan.changes import Plan
+from cronctl.plan.changes import Pair, Plan
 from cronctl.plan.planner import make_plan
 from cronctl.reconcile.apply import Replan
 from cronctl.reconcile.records import Records
@@ -28,9 +28,13 @@ def undoing(record: Json, *, keeps_runtime: bool) -> Replan:
     ids = {change["id"] for change in changes}
     jobs = [_restored(change) for change in changes if change["before"]]
 
+    def untouched(job: LiveJob) -> bool:
+        return job.mark is not None and job.mark.project == project and job.mark.id not in ids
+
     def replan(live: Sequence[LiveJob], now: int) -> Plan:
-        seen = [job for job in live if not job.mark or job.mark.project != project or job.mark.id in ids]
-        return make_plan(jobs, seen, project, now, keeps_runtime=keeps_runtime)._replace(unmanaged=[])
+        plan = make_plan(jobs, [job for job in live if not untouched(job)], project, now, keeps_runtime=keeps_runtime)
+        rest = [Pair(Job(job.label, job.definition), job) for job in live if untouched(job) and job.definition]
+        return plan._replace(unchanged=plan.unchanged + rest, unmanaged=[])
 
     return replan
 
@@ -39,4 +43,4 @@ def _restored(change: Json) -> Job:
     """A recorded recipient may have come from the environment of an older commit, so none is shown."""
     private = [(*path, "to") for path, _ in routes(change["before"])]
     templates = {tuple(path): text for path, text in change["templates"]}
-    return Job(change["id"], change["before"], templates=templates, private=private)
+    return Job(change["id"], change["before"], templates=templates, private=private, former=change["object"])

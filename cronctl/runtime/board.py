@@ -7,7 +7,8 @@ from cronctl.jobs.job import LiveJob
 from cronctl.runtime import policy, sessions
 from cronctl.runtime.ledger import Ledger
 from cronctl.runtime.policy import Cursor
-from cronctl.runtime.results import Result, Routes, placed
+from cronctl.runtime.results import Result, placed
+from cronctl.runtime.routes import Routes
 from cronctl.schedule.durations import DAY
 
 _REMEMBERED = 7 * DAY

@@ -15,6 +15,7 @@ from contextlib import contextmanager, suppress
 
 from cronctl.jobs.job import LiveJob
 from cronctl.jobs.runs import Run
+from cronctl.openclaw.install import StoreTaken
 from cronctl.openclaw.store import StoreBusy
 from cronctl.runtime import policy, results
 from cronctl.runtime.board import Board
@@ -79,7 +80,10 @@ class Engine:
             bool(cursors[job.id].state.get("consecutiveErrors")) for job in self.mirror.jobs if job.id in cursors
         )
         return Health(
-            self.trouble or self.mirror.broken or stalled, len(self.mirror.jobs), len(self.runner.running), failing
+            self.trouble or self.mirror.broken or next(iter(list(self._journal.blocked.values())), stalled),
+            len(self.mirror.jobs),
+            len(self.runner.running),
+            failing,
         )
 
     def step(self) -> int:
@@ -111,8 +115,7 @@ class Engine:
             self.outbox.settled.clear()
             raise
         self.tidy = False
-        self.outbox.sending -= self.outbox.settled
-        self.outbox.settled.clear()
+        self.outbox.committed()
         self.runner.committed()
 
     def _decide(self, now: int) -> None:
@@ -128,7 +131,7 @@ class Engine:
         if not (self._reports or requests or due or waiting or self._last_step - now > DAY):
             return
         if self.accepting:
-            self.mirror.guard.check_writable()
+            self.check_in_charge()
         with self._transaction():
             for report in self._reports:
                 report(now)
@@ -140,6 +143,11 @@ class Engine:
                 self._serve(request, now)
             self.runner.await_heartbeats(now)
         self._reports.clear()
+
+    def check_in_charge(self) -> None:
+        if self._ledger.was_removed():
+            raise StoreTaken("the scheduler's files beside the store were removed while it ran", "start it again")
+        self.mirror.guard.check_writable()
 
     def _reload(self, now: int) -> None:
         rebuilt = self._stale
@@ -158,7 +166,7 @@ class Engine:
                 self._on_loaded(self.mirror.jobs)
 
     def _rewind(self, now: int) -> None:
-        self._awake_since = min(self._awake_since, now)
+        self._awake_since, self.runner.events_changed = min(self._awake_since, now), True
         for job in self.board.jobs.values():
             cursor = self.board.cursors[job.id]
             if "at" not in job.definition["schedule"] and (moved := policy.rewound(cursor, now)) is not cursor:
@@ -174,7 +182,7 @@ class Engine:
                 self.runner.claim(job, attempt, new_run_id(), now)
 
     def _advance(self, job: LiveJob, now: int) -> None:
-        cursor, running = self.board.cursors[job.id], self.runner.busy(job.id)
+        cursor, running = self.board.cursors[job.id], self.runner.on_a_slot(job.id)
         cursor, passed = policy.advance(job, cursor, now, awake_since=self._awake_since, running=running)
         self.board.commit(job.id, results.passed_over(job, cursor, passed, now, self._services.routes), now)
 
@@ -200,10 +208,11 @@ class Engine:
             self._next_message = self.outbox.send_due(now)
         look = self.board.next_look() if self.scheduling and self.accepting else None
         wake = min(at for at in (now + POLL, look, self._next_message) if at is not None)
+        if (not self.tidy or self._journal.blocked) and self._journal.write_some(now):
+            self.tidy = False
+            return now
         if self.tidy:
             return wake
-        if self._journal.write_some():
-            return now
         # Writing a large store takes a while, so it waits for a lull, and takes no more than a tenth of the time.
         waited = abs(now - self._saved_at)
         lull = waited >= 10 * self._save_cost and (look is None or look - now > 2 * self._save_cost)
@@ -213,6 +222,7 @@ class Engine:
         return wake if self.tidy else min(wake, now + 100)
 
     def _save(self, now: int) -> None:
+        self.check_in_charge()
         with suppress(StoreBusy), self.mirror.store.locked(wait=0):
             began = self._clock()
             if self.mirror.refresh():

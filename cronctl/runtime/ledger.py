@@ -13,6 +13,7 @@ from cronctl.jobs.runs import Run
 from cronctl.jobs.tree import Json
 from cronctl.runtime.policy import Cursor
 from cronctl.runtime.results import Claim
+from cronctl.runtime.routes import destination
 from cronctl.runtime.sessions import MOST_EVENTS
 from cronctl.system.processes import Process
 
@@ -21,8 +22,13 @@ _SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS cursors (job TEXT PRIMARY KEY, cursor TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS claims (job TEXT PRIMARY KEY, claim TEXT NOT NULL, prompt TEXT NOT NULL, process TEXT);
-CREATE TABLE IF NOT EXISTS journal (seq INTEGER PRIMARY KEY, entry TEXT NOT NULL);
-CREATE TABLE IF NOT EXISTS outbox (id TEXT PRIMARY KEY, due INTEGER NOT NULL, message TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS journal (
+    seq INTEGER PRIMARY KEY, job TEXT NOT NULL, run TEXT NOT NULL, entry TEXT NOT NULL
+);
+CREATE TABLE IF NOT EXISTS outbox (
+    id TEXT PRIMARY KEY, due INTEGER NOT NULL, place TEXT NOT NULL, message TEXT NOT NULL
+);
+CREATE INDEX IF NOT EXISTS outbox_by_time ON outbox (due);
 CREATE TABLE IF NOT EXISTS events (
     seq INTEGER PRIMARY KEY, agent TEXT NOT NULL, job TEXT NOT NULL, text TEXT NOT NULL, taken TEXT
 );
@@ -32,6 +38,7 @@ CREATE TABLE IF NOT EXISTS requests (id TEXT PRIMARY KEY, request TEXT NOT NULL,
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
+_LISTED = "(SELECT value FROM json_each(?))"
 _encode = json.JSONEncoder(check_circular=False, separators=(",", ":")).encode
 
 
@@ -54,6 +61,7 @@ class Ledger:
     def __init__(self, path: Path) -> None:
         if not path.exists():  # closing any descriptor of a database drops this process's locks on it
             path.touch(0o600)
+        self._path, self._file = path, path.stat().st_ino
         try:
             self._db = sqlite3.connect(path, isolation_level=None, timeout=30)
             version = self._one("PRAGMA user_version")
@@ -65,6 +73,10 @@ class Ledger:
         except sqlite3.DatabaseError as error:
             hint = "if it is damaged, move it away; the store's own state then says where each job has got to"
             raise CronctlError(f"cannot open the scheduler's ledger {path}: {error}", hint) from None
+
+    def was_removed(self) -> bool:
+        """Then the locks beside it are gone too, and nothing keeps a second scheduler out."""
+        return not self._path.exists() or self._path.stat().st_ino != self._file
 
     def close(self) -> None:
         self._db.close()
@@ -112,25 +124,31 @@ class Ledger:
 
     def log(self, entries: Iterable[Run]) -> None:
         """Entries wait here until they are in the run log, so that a crash neither loses nor doubles one."""
-        self._db.executemany("INSERT INTO journal (entry) VALUES (?)", ((_encode(entry),) for entry in entries))
+        rows = ((entry["jobId"], entry["runId"], _encode(entry)) for entry in entries)
+        self._db.executemany("INSERT INTO journal (job, run, entry) VALUES (?, ?, ?)", rows)
 
-    def unlogged(self, limit: int) -> list[tuple[int, Run]]:
-        return [
-            (seq, json.loads(entry)) for seq, entry in self._all("SELECT * FROM journal ORDER BY seq LIMIT ?", limit)
-        ]
+    def unlogged(self, limit: int, but_jobs: Iterable[str]) -> list[tuple[int, Run]]:
+        query = f"SELECT seq, entry FROM journal WHERE job NOT IN {_LISTED} ORDER BY seq LIMIT ?"
+        return [(seq, json.loads(entry)) for seq, entry in self._all(query, _encode(list(but_jobs)), limit)]
+
+    def answer_unlogged(self) -> None:
+        for run_id, entry in self._all("SELECT id, entry FROM requests JOIN journal ON run = id WHERE answer IS NULL"):
+            self.answer(run_id, {"run": json.loads(entry)})
 
     def logged(self, seqs: Iterable[int]) -> None:
         self._db.executemany("DELETE FROM journal WHERE seq = ?", ((seq,) for seq in seqs))
 
     def post(self, message: Message) -> None:
-        self._db.execute("REPLACE INTO outbox VALUES (?, ?, ?)", (message.id, message.due, _encode(message._asdict())))
+        row = (message.id, message.due, _encode(destination(message.route)), _encode(message._asdict()))
+        self._db.execute("REPLACE INTO outbox VALUES (?, ?, ?, ?)", row)
 
     def unpost(self, message: Message) -> None:
         self._db.execute("DELETE FROM outbox WHERE id = ?", (message.id,))
 
-    def first_messages(self, limit: int) -> list[Message]:
-        rows = self._all("SELECT message FROM outbox ORDER BY due, rowid LIMIT ?", limit)
-        return [Message(**json.loads(message)) for (message,) in rows]
+    def next_message(self, but_ids: Iterable[str] = (), but_destinations: Iterable[str] = ()) -> Message | None:
+        query = f"SELECT message FROM outbox WHERE id NOT IN {_LISTED} AND place NOT IN {_LISTED} ORDER BY due, rowid"
+        found = self._one(f"{query} LIMIT 1", _encode(list(but_ids)), _encode(list(map(_encode, but_destinations))))
+        return Message(**json.loads(found)) if found else None
 
     def queue_event(self, agent_id: str, job_id: str, text: str) -> None:
         self._db.execute("INSERT INTO events (agent, job, text) VALUES (?, ?, ?)", (agent_id, job_id, text))

@@ -63,7 +63,6 @@ class Mirror:
                 board.jobs[job_id] = job._replace(state=state)
         contents.remove(gone)
         if contents.jobs_changed or contents.side_changed:
-            self.guard.check_writable()
             self._version = None  # should the write fail, what is in memory is no longer what is on disk
             self.store.write(contents)
             if not (ended or gone):

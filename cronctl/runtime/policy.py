@@ -171,8 +171,7 @@ def advance(job: LiveJob, cursor: Cursor, now: int, *, awake_since: int, running
 def _why_not(job: LiveJob, cursor: Cursor, slot: int, awake_since: int, *, running: bool) -> str:
     if cursor.pending:
         return "retrying" if cursor.pending.number > 1 else "overlap"
-    # A one-shot waits behind a manual run, which must not use it up.
-    if running and setting(job, "overlap") == "skip" and "at" not in job.definition["schedule"]:
+    if running and setting(job, "overlap") == "skip":
         return "overlap"
     if slot < cursor.quiet_until:
         return "backoff"
@@ -188,20 +187,28 @@ def _too_late(job: LiveJob, due: int, awake_since: int) -> bool:
 
 def rewound(cursor: Cursor, now: int) -> Cursor:
     """A clock that was more than a day ahead was simply wrong, and waiting for it would silence the job."""
-    if cursor.through - now <= DAY:
+    if max(cursor.through, cursor.quiet_until, cursor.pending.due if cursor.pending else 0) - now <= DAY:
         return cursor
-    return cursor._replace(through=now, pending=None, quiet_until=min(cursor.quiet_until, now))
+    return cursor._replace(through=min(cursor.through, now), pending=None, quiet_until=min(cursor.quiet_until, now))
+
+
+def past_the_quiet(job: LiveJob, cursor: Cursor, now: int) -> tuple[Cursor, list[Passed]]:
+    """Account for the slots that a back-off has held back so far, or they would look missed if it ended early."""
+    if not cursor.quiet_until:
+        return cursor, []
+    return advance(job, cursor, min(now, cursor.quiet_until - 1), awake_since=0, running=False)
 
 
 def settle(
     job: LiveJob, cursor: Cursor, attempt: Attempt, status: str, started: int, now: int, retry_after: int = 0
 ) -> tuple[Cursor, list[Passed]]:
     """`status` is `ok`, `error` or `interrupted`. Only for an attempt of the schedule that the cursor is in."""
+    passed: list[Passed] = []
     if status == "ok":
+        cursor, passed = past_the_quiet(job, cursor, now)
         cursor = cursor._replace(quiet_until=0)
     if attempt.number == 0:
-        return cursor, []
-    passed = []
+        return cursor, passed
     if status == "error":
         queued = cursor.pending
         if attempt.number <= setting(job, "retries") and not cursor.quiet_until:

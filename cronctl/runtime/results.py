@@ -7,14 +7,14 @@ from cronctl.delivery.base import DeliveryError, Message
 from cronctl.jobs.job import LiveJob
 from cronctl.jobs.problems import plural
 from cronctl.jobs.runs import Run
-from cronctl.jobs.tree import Json, get, without
+from cronctl.jobs.tree import Json, get
 from cronctl.runtime import policy
 from cronctl.runtime.policy import Attempt, Cursor, Passed
+from cronctl.runtime.routes import Routes, destination
 from cronctl.schedule.instants import utc_time
 
-_SUMMARY = 4000
+SUMMARY = 4000
 _SILENCE = re.compile(r"[\s*`_\"']*(NO_REPLY|HEARTBEAT_OK)[\s*`_\"'.!]*")
-_ROUTE_KEYS = ("mode", "channel", "to", "threadId", "accountId")
 _WHY = {
     "missed": "missed while the scheduler was down or asleep",
     "retry-missed": "a retry was dropped: it came due while the scheduler was down, longer ago than catchUp allows",
@@ -60,13 +60,6 @@ ALREADY_RUNNING: Json = {"reason": "it is already running"}
 NOT_DUE: Json = {"reason": "it is not due", "expected": True}
 
 
-class Routes(NamedTuple):
-    """The routes that `runtime` sets."""
-
-    main: Json | None = None
-    alerts: Json | None = None
-
-
 class Result(NamedTuple):
     cursor: Cursor
     entries: list[Run]
@@ -79,10 +72,13 @@ def agent_of(job: LiveJob) -> str:
 
 
 def placed(job: LiveJob, old: Cursor | None, now: int, routes: Routes) -> Result:
+    passed: list[Passed] = []
+    if old and old.schedule == policy.schedule_key(job):
+        old, passed = policy.past_the_quiet(job, old, now)
     cursor = policy.place(job, old, now)
-    waiting = old.pending if old and old.pending and old.pending.number == 1 else None
-    dropped = [Passed("rescheduled", waiting.slot, waiting.slot)] if waiting and waiting != cursor.pending else []
-    return passed_over(job, cursor, dropped, now, routes)
+    if old and old.pending and old.pending.number == 1 and old.pending != cursor.pending:
+        passed.append(Passed("rescheduled", old.pending.slot, old.pending.slot))
+    return passed_over(job, cursor, passed, now, routes)
 
 
 def passed_over(job: LiveJob, cursor: Cursor, passed: list[Passed], now: int, routes: Routes) -> Result:
@@ -129,7 +125,7 @@ def conclude(job: LiveJob, cursor: Cursor, claim: Claim, outcome: Outcome, now: 
     if any(message.kind == "reply" for message in messages):
         entries = []
     else:
-        silent = outcome.status == "ok" and _reply_route(job, routes) is not None
+        silent = outcome.status == "ok" and routes.for_reply(job) is not None
         entries = [run := run | {"deliveryStatus": "not-delivered" if silent else "not-requested"}]
     failures = 0 if outcome.status == "ok" else cursor.state.get("consecutiveErrors", 0) + 1
     state = {
@@ -157,9 +153,7 @@ def run_entry(claim: Claim, outcome: Outcome, now: int) -> Run:
         run["interrupted"] = True
     texts = {"summary": outcome.summary, "error": outcome.error}
     return (
-        run
-        | {key: text[:_SUMMARY] + "…" * (len(text) > _SUMMARY) for key, text in texts.items() if text}
-        | outcome.facts
+        run | {key: text[:SUMMARY] + "…" * (len(text) > SUMMARY) for key, text in texts.items() if text} | outcome.facts
     )
 
 
@@ -172,26 +166,8 @@ def _delivery_state(run: Run) -> Json:
     }
 
 
-def _reply_route(job: LiveJob, routes: Routes) -> Json | None:
-    definition = job.definition
-    delivery: Json | None = definition.get("delivery")
-    if delivery is None:  # a main-session job; one that waits for the heartbeat has no reply yet
-        return routes.main if definition["wakeMode"] == "now" else None
-    if delivery["mode"] == "none":
-        return None
-    route = without(delivery, "failureDestination", "completionDestination")
-    if (
-        route["mode"] == "announce"
-        and "to" not in route
-        and routes.main
-        and route.get("channel", "last") in ("last", routes.main.get("channel"))
-    ):
-        return route | routes.main
-    return route
-
-
 def _replies(job: LiveJob, run: Run, outcome: Outcome, routes: Routes) -> list[Message]:
-    route = _reply_route(job, routes)
+    route = routes.for_reply(job)
     silent = not outcome.text.strip() or _SILENCE.fullmatch(outcome.text) is not None
     if outcome.status != "ok" or route is None:
         return []
@@ -218,23 +194,9 @@ def _news(job: LiveJob, cursor: Cursor, run: Run, now: int) -> str:
 
 
 def _alert(job: LiveJob, run: Run, news: str, routes: Routes, *, avoid: Json | None = None) -> list[Message]:
-    rules = job.definition.get("failureAlert", {})
-    if rules is False:
-        return []
-    delivery = job.definition.get("delivery", {})
-    announced = delivery if delivery.get("mode") == "announce" else {}
-    named = [
-        announced | own if own.get("mode") != "webhook" else own
-        for own in (rules, delivery.get("failureDestination", {}))
-        if own.keys() & {"to", "channel"}
-    ]
-    own_route = delivery if delivery.get("mode") in ("announce", "webhook") else None
-    addressed, vague = (own_route, None) if own_route and own_route.keys() & {"to", "channel"} else (None, own_route)
-    for route in filter(None, (*named, routes.alerts, addressed, routes.main, vague)):
-        if avoid is None or any(route.get(key) != avoid.get(key) for key in ("channel", "to")):
-            route = {key: route[key] for key in _ROUTE_KEYS if key in route}  # noqa: PLW2901
-            return [Message(f"{run['runId']}-alert", "alert", route, f'Job "{job.name}" {news}', run, agent_of(job))]
-    return []
+    found = [route for route in routes.for_alert(job) if not avoid or destination(route) != destination(avoid)]
+    text = f'Job "{job.name}" {news}'
+    return [Message(f"{run['runId']}-alert", "alert", found[0], text, run, agent_of(job), found[1:])] if found else []
 
 
 def after_sending(message: Message, error: DeliveryError | None, now: int) -> tuple[Message | None, Run | None]:
@@ -242,6 +204,8 @@ def after_sending(message: Message, error: DeliveryError | None, now: int) -> tu
     again = None
     if error and not error.final and not message.route.get("bestEffort") and message.tries < len(policy.LADDER):
         again = message._replace(tries=message.tries + 1, due=now + policy.LADDER[message.tries])
+    elif error and message.other_routes:
+        again = message._replace(route=message.other_routes[0], other_routes=message.other_routes[1:], tries=0, due=now)
     if message.kind != "reply" or (again and message.tries):
         return again, None
     told: Json = {"delivered": error is None, "deliveryStatus": "not-delivered" if error else "delivered"}

@@ -15,7 +15,7 @@ from cronctl.runtime.policy import Attempt, Cursor
 from cronctl.runtime.results import INTERRUPTED, Claim, Outcome, agent_of
 from cronctl.runtime.services import Services, Task
 from cronctl.runtime.workers import Report, Workers
-from cronctl.system import processes
+from cronctl.system import commands, processes
 from cronctl.system.clock import Clock
 
 log = logging.getLogger("cronctl")
@@ -41,10 +41,14 @@ class Runner:
         """Runs that the open transaction claims. They start only once it has committed."""
         self.settled: set[str] = set()
         """Runs that the open transaction concludes."""
-        self._events_changed = True
+        self.events_changed = True
 
     def busy(self, job_id: str) -> bool:
         return job_id in self.claimed or (job_id in self.running and job_id not in self.settled)
+
+    def on_a_slot(self, job_id: str) -> bool:
+        """A manual run does not count: a slot that comes during one waits for it."""
+        return self.busy(job_id) and (self.claimed.get(job_id) or self.running[job_id]).claim.attempt.number > 0
 
     def _under_way(self) -> list[Running]:
         return [*self.claimed.values(), *(run for job_id, run in self.running.items() if job_id not in self.settled)]
@@ -69,10 +73,10 @@ class Runner:
         claim = Claim(run_id, job.id, attempt, cursor.schedule, max(now, self._clock()))
         if sessions.only_queues(job):
             # The whole run is a row in the ledger, so it is claimed, done and recorded in this one transaction.
-            outcome = self._services.perform(Task(job), processes.Watch(run_id, self.cancel))
+            outcome = self._services.perform(Task(job), commands.Watch(run_id, self.cancel))
             if outcome.status == "ok":
                 self._ledger.queue_event(agent_of(job), job.id, outcome.text)
-                self._events_changed = True
+                self.events_changed = True
             board.commit(
                 job.id, results.conclude(job, cursor, claim, outcome, claim.started, self._services.routes), now
             )
@@ -88,13 +92,13 @@ class Runner:
 
     def await_heartbeats(self, now: int) -> None:
         board = self._board()
-        for agent_id in self._ledger.agents_with_events() if self._events_changed else ():
+        for agent_id in self._ledger.agents_with_events() if self.events_changed else ():
             job = board.heartbeat(agent_id, now)
             if not self.busy(job.id):
                 board.move(
                     job.id, sessions.awaiting_heartbeat(board.cursors[job.id], self._services.heartbeat, now), now
                 )
-        self._events_changed = False
+        self.events_changed = False
 
     def committed(self) -> None:
         for job_id in self.settled:
@@ -105,7 +109,7 @@ class Runner:
             self._workers.start(partial(self._perform, run))
 
     def rolled_back(self) -> None:
-        self.claimed, self.settled, self._events_changed = {}, set(), True
+        self.claimed, self.settled, self.events_changed = {}, set(), True
 
     def _perform(self, run: Running) -> Report:
         claim = run.claim
@@ -114,7 +118,7 @@ class Runner:
             self._workers.report(lambda now: self._ledger.note_process(claim.job_id, process))
 
         log.debug("started, attempt %d", claim.attempt.number, extra={"job": claim.job_id})
-        outcome = self._services.perform(run.task, processes.Watch(claim.run_id, self.cancel, on_start))
+        outcome = self._services.perform(run.task, commands.Watch(claim.run_id, self.cancel, on_start))
         return partial(self._finish, run, outcome, self._clock())
 
     def _finish(self, run: Running, outcome: Outcome, ended: int, now: int) -> None:
@@ -126,7 +130,7 @@ class Runner:
         self._ledger.release(claim.job_id)
         if sessions.takes_events(ran):
             self._ledger.settle_events(claim.run_id, put_back=outcome.status == "error")
-            self._events_changed = True
+            self.events_changed = True
         if name := sessions.conversation_of(ran):
             self._ledger.set_conversation(name, sessions.remembered(self._ledger.conversation(name), prompt, outcome))
         # A job that was deleted while it ran still delivers its reply, but has no future.

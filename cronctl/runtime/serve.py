@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sqlite3
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
@@ -67,9 +68,12 @@ class Loop:
             if self._stops > 1 or time.monotonic() > deadline:
                 deadline = min(deadline, time.monotonic())
                 engine.runner.cancel.set()
-            with suppress(StoreTaken):  # the results are in the ledger and the run log; the store is not ours to write
+            try:
                 engine.step()
-            if engine.idle and (engine.tidy or engine.trouble or engine.mirror.guard.taken()):
+                finished = engine.tidy or bool(engine.trouble)
+            except StoreTaken:  # the results are in the ledger and the run log; the store is not ours to write
+                finished = True
+            if finished and engine.idle:
                 return
             self._threads.wait(0.05)
 
@@ -115,19 +119,26 @@ def run_now(
     engine_lock = _lock(target, "engine.lock")
     request = Request(new_run_id(), job.id, only_if_due, processes.Process.of(os.getpid()))
     with closing(Ledger(target.store.beside("ledger.sqlite"))) as ledger:
-        ledger.ask(request)
         answer = partial(ledger.answer_to, request.id)
         try:
+            ledger.ask(request)
             while answer() is None:
                 with suppress(Timeout), engine_lock.acquire(timeout=0.05):
                     return answer() or _run_alone(Loop(target, ledger, services(), clock), answer)
             return answer() or {}
+        except sqlite3.Error as error:
+            raise CronctlError(f"cannot write the scheduler's ledger: {error}") from None
         finally:
-            ledger.withdraw(request.id)
+            with suppress(sqlite3.Error):
+                ledger.withdraw(request.id)
 
 
 def _run_alone(loop: Loop, answer: Callable[[], Json | None]) -> Json:
     engine = loop.engine
     engine.scheduling = False
     loop.run(until=lambda: bool(engine.trouble) or (answer() is not None and engine.idle))
-    return answer() or {"reason": engine.trouble or "it was stopped before it started"}
+    if (found := answer()) is None and engine.trouble:
+        raise CronctlError(
+            f"cannot write: {engine.trouble}", "if the run had started, cronctl runs will show it once this is mended"
+        )
+    return found or {"reason": "it was stopped before it started"}

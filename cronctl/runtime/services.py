@@ -1,6 +1,6 @@
 """The doing: one run, or one send. It keeps no state, so any thread or worker may call it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -15,12 +15,13 @@ from cronctl.delivery.webhook import WebhookCourier
 from cronctl.jobs import secrets
 from cronctl.jobs.job import LiveJob, uses_agent
 from cronctl.jobs.normal import agent_id
-from cronctl.jobs.tree import Json, get
+from cronctl.jobs.tree import Json, get, without
 from cronctl.project.config import Config
 from cronctl.runtime import sessions
-from cronctl.runtime.results import INTERRUPTED, Outcome, Routes, agent_of
+from cronctl.runtime.results import INTERRUPTED, Outcome, agent_of
+from cronctl.runtime.routes import Routes
 from cronctl.schedule.durations import parse_duration
-from cronctl.system import processes
+from cronctl.system import commands
 
 _OWN_VARIABLES = (
     *KEY_VARIABLES,
@@ -44,7 +45,8 @@ def timeout_of(job: LiveJob) -> float:
 
 
 class Services:
-    def __init__(self, config: Config, environ: Mapping[str, str]) -> None:
+    def __init__(self, config: Config, environ: Mapping[str, str], job_texts: Iterable[str] = ()) -> None:
+        """`job_texts` are the job files, for the variables that they name: one job's secret is not another's."""
         runtime = secrets.expand(config.settings.get("runtime") or {}, environ)
         self.concurrency: int = config.setting("runtime", "concurrency")
         self.heartbeat = parse_duration(config.setting("runtime", "heartbeat"))
@@ -52,17 +54,19 @@ class Services:
         self._routes = Routes(*(_present(config.setting("runtime", name)) for name in Routes._fields))
         self._environ = environ
         providers = runtime.get("providers") or {}
-        own = {
-            *_OWN_VARIABLES,
-            *secrets.references(config.settings),
-            *(variable(name, "API_KEY") for name in providers),
-        }
-        own |= {name.replace("_BASE_URL", "_API_KEY") for name in environ if name.endswith("_BASE_URL")}
-        keys = [server.get("apiKey") or "" for server in providers.values()]
-        self.redact = secrets.Redactor(
-            [*(environ.get(name, "") for name in own), *keys, *(runtime.get("channels") or {}).values()]
-        )
-        self._env = {name: value for name, value in environ.items() if name not in own}
+        credentials = {*_OWN_VARIABLES, *(variable(name, "API_KEY") for name in providers)}
+        credentials |= {name.replace("_BASE_URL", "_API_KEY") for name in environ if name.endswith("_BASE_URL")}
+        written = without(config.settings.get("runtime") or {}, *Routes._fields)
+        credentials |= secrets.private_names([written, config.settings.get("target")])
+        private = credentials | secrets.private_names([config.settings, *job_texts])
+        literal = [
+            *(server.get("apiKey") or "" for server in providers.values()),
+            *(runtime.get("channels") or {}).values(),
+        ]
+        # A reply is delivered as it is, but for a credential. What is logged hides every value from the environment.
+        self._withhold = secrets.Redactor([*(environ.get(name, "") for name in credentials), *literal])
+        self.redact = self._withhold.also(environ.get(name, "") for name in private)
+        self._env = {name: value for name, value in environ.items() if name not in private}
         self._folder: Path = config.home
         self._chat = ChatCourier(runtime.get("channels") or {})
         self._gateways: dict[str | None, Courier] = {}
@@ -76,6 +80,7 @@ class Services:
         if "model" in settings:
             return ModelAgent(settings, providers, environ)
         if "command" in settings:
+            self.redact = self.redact.also((settings.get("env") or {}).values())
             return CommandAgent(settings["command"], self._folder, self._env | (settings.get("env") or {}))
         from cronctl.agents.gateway import GatewayAgent
         from cronctl.delivery.gateway import GatewayCourier
@@ -83,7 +88,7 @@ class Services:
 
         access = Access.find(settings["gateway"], environ, allow_insecure=bool(settings.get("allowInsecure")))
         self._gateways[name] = GatewayCourier(access)
-        self.redact = self.redact.also(access.auth.values())
+        self._withhold, self.redact = (each.also(access.auth.values()) for each in (self._withhold, self.redact))
         if self._routes.main is None:  # the gateway knows who last wrote to the main session
             self._routes = self._routes._replace(main={"mode": "announce", "channel": "last", "bestEffort": True})
         return GatewayAgent(access)
@@ -123,13 +128,13 @@ class Services:
                 return str(error)
         return ""
 
-    def perform(self, task: Task, watch: processes.Watch) -> Outcome:
+    def perform(self, task: Task, watch: commands.Watch) -> Outcome:
         """Never raises: whatever goes wrong is that run's failure, and no other's."""
         try:
             outcome = (
                 Outcome("error", error=refusal) if (refusal := self.refusal(task.job)) else self._perform(task, watch)
             )
-        except processes.Cancelled:
+        except commands.Cancelled:
             return INTERRUPTED
         except AgentError as error:
             outcome = Outcome("error", error=str(error), facts=error.facts, retry_after=error.retry_after)
@@ -137,10 +142,10 @@ class Services:
             outcome = Outcome("error", error=f"{type(error).__name__}: {error}")
         redact = self.redact.also(secrets.secret_fields(task.job.definition).values())
         return outcome._replace(
-            text=self.redact(outcome.text), summary=redact(outcome.text), error=redact(outcome.error)
+            text=self._withhold(outcome.text), summary=redact(outcome.text), error=redact(outcome.error)
         )
 
-    def _perform(self, task: Task, watch: processes.Watch) -> Outcome:
+    def _perform(self, task: Task, watch: commands.Watch) -> Outcome:
         job, payload = task.job, task.job.definition["payload"]
         timeout = timeout_of(job)
         if payload["kind"] == "command":
@@ -153,8 +158,8 @@ class Services:
         reply = agent.answer(turn, watch)
         return Outcome("ok", reply.text, facts=reply.facts)
 
-    def _run_command(self, job_id: str, payload: Json, timeout: float, watch: processes.Watch) -> Outcome:
-        command = processes.Command(
+    def _run_command(self, job_id: str, payload: Json, timeout: float, watch: commands.Watch) -> Outcome:
+        command = commands.Command(
             payload["argv"],
             self._folder / Path(payload.get("cwd", ".")).expanduser(),
             {**self._env, "CRONCTL_JOB_ID": job_id, **payload.get("env", {})},
@@ -163,10 +168,10 @@ class Services:
             payload.get("noOutputTimeoutSeconds", 0),
             min(payload.get("outputMaxBytes", 65536), _MOST_OUTPUT),
         )
-        out, err, error = processes.run(command, watch)
+        out, err, error = commands.run(command, watch)
         text = f"stdout:\n{out}\n\nstderr:\n{err}" if out and err else out or err
         if error and err:
-            error += f": {err.splitlines()[-1][:300]}"
+            error += f": {err.splitlines()[-1]}"
         return Outcome("error" if error else "ok", text, error=error)
 
     def send(self, message: Message) -> DeliveryError | None:

@@ -9,7 +9,7 @@ from cronctl.runtime.results import Outcome, agent_of
 from cronctl.schedule.slots import Interval
 
 MOST_EVENTS = 50
-"""Waiting at once from one job. More build up only while the agent is failing, and then the oldest go."""
+"""Waiting at once from one job. Past that the oldest go, which loses little: one job's events all say the same."""
 _MOST_MESSAGES = 40
 _MOST_CHARACTERS = 60_000
 

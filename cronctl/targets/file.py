@@ -56,8 +56,10 @@ class FileTarget:
     def carry_out(self, changes: Sequence[Change], now: int, progress: Progress) -> None:
         contents = self._contents
         taken = {str(raw.get("id") or raw.get("jobId")).lower() for raw in contents.raws if isinstance(raw, dict)}
-        for change in (change for change in changes if change.job):
-            job_id = change.live.id if change.live else _new_id(change.id, taken)
+        for change in changes:
+            if change.job is None:
+                continue
+            job_id = change.live.id if change.live else _new_id(str(change.job.former.get("id") or change.id), taken)
             fields = changed_object(change, job_id, now)
             if change.live:
                 (raw := change.live.raw).clear()

@@ -126,7 +126,7 @@ class GatewayTarget:
         return {"declarationKey": next(key for key in keys if key not in used)}
 
     def _write(self, change: Change, method: str, params: Json, revision: str | None) -> Any:
-        at = one_shot_time(change.after) if change.action in ("create", "update") else None
+        at = one_shot_time(change.after) if "schedule" in params.get("patch", params) else None
         if at is not None and at <= self._clock():
             raise _TooLate
         if method != "cron.remove":

@@ -9,8 +9,8 @@ from cronctl.schedule.slots import slots_of
 
 def changed_object(change: Change, job_id: str, now: int) -> Json:
     """For any change but a delete. `job_id` is the live id."""
-    assert change.mark
-    raw = change.live.raw if change.live else {"createdAtMs": now}
+    assert change.mark and change.job
+    raw = change.live.raw if change.live else {**change.job.former, "createdAtMs": now}
     if change.action == "adopt":
         return {**raw, "id": raw.get("id") or job_id, "description": remarked(raw, change.mark)}
     definition = change.after

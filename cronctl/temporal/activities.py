@@ -17,13 +17,18 @@ from cronctl.jobs.problems import CronctlError
 from cronctl.jobs.runs import Run
 from cronctl.jobs.tree import Json
 from cronctl.runtime import sessions
-from cronctl.runtime.results import INTERRUPTED, Outcome, agent_of
+from cronctl.runtime.results import INTERRUPTED, SUMMARY, Outcome, agent_of
 from cronctl.runtime.services import Services, Task
-from cronctl.system import processes
+from cronctl.system import commands, processes
 from cronctl.system.clock import Clock
 from cronctl.temporal.connection import Address
+from cronctl.temporal.reading import Reader
 from cronctl.temporal.step import Step, job_in
 from cronctl.temporal.workflows import FORMAT, JOB, SESSION
+
+_PROMPTLY = 1000
+"""A run that waited longer than this for a worker checks that its job is still the same."""
+_LONGEST_REPLY = 40_000
 
 
 class Activities:
@@ -53,8 +58,12 @@ class Activities:
     async def perform(self, work: Json) -> Json:
         job, started = job_in(work["job"]), self._clock()
         if sessions.is_heartbeat(job) and not work["events"]:
-            return {"outcome": None}
-        watch = processes.Watch(work["runId"], threading.Event())
+            return {"outcome": None, "changed": False}
+        if work["claimed"] and started - work["claimed"] > _PROMPTLY and not sessions.is_heartbeat(job):
+            current, _ = await Reader(self._client, self._address).job(job.id)
+            if current is None or job_in(current).definition != job.definition:
+                return {"outcome": None, "changed": True}
+        watch = commands.Watch(work["runId"], threading.Event())
         running = asyncio.wrap_future(self._threads.submit(self._perform, job, work, watch))
         self.running += 1
         try:
@@ -69,7 +78,7 @@ class Activities:
             await self._queue(job, work["runId"], outcome.text)
         return {"outcome": outcome._asdict(), "started": started, "ended": self._clock()}
 
-    def _perform(self, job: LiveJob, work: Json, watch: processes.Watch) -> Outcome:
+    def _perform(self, job: LiveJob, work: Json, watch: commands.Watch) -> Outcome:
         templates = job.templates
         try:
             bound = job._replace(
@@ -78,8 +87,10 @@ class Activities:
         except CronctlError as error:
             return Outcome("error", error=f"on this worker, {error}")
         outcome = self._services.perform(Task(bound, _prompt(job, work), work.get("history", ())), watch)
-        redact = secrets.Redactor(self._environ[name] for name in secrets.references(list(templates.values())))
-        return Outcome(**redact.deep(outcome._asdict()))
+        redact = secrets.Redactor(self._environ[name] for name in secrets.private_names(list(templates.values())))
+        outcome = Outcome(**redact.deep(outcome._asdict()))
+        text = outcome.text[:_LONGEST_REPLY] + "…" * (len(outcome.text) > _LONGEST_REPLY)
+        return outcome._replace(text=text, summary=outcome.summary[: SUMMARY + 1], error=outcome.error[: SUMMARY + 1])
 
     async def _session(self, name: str, update: str, argument: Json) -> Any:
         start: WithStartWorkflowOperation[Any, Any] = WithStartWorkflowOperation(
@@ -118,7 +129,7 @@ class Activities:
         if result is None:  # if the dead worker was on this host, its command may still be running
             await asyncio.to_thread(processes.kill_runs, {work["runId"]})
         if work["session"]:
-            outcome = Outcome(**result["outcome"]) if result and result["outcome"] else INTERRUPTED
+            outcome = Outcome(**result["outcome"] or {"status": "error"}) if result else INTERRUPTED
             messages = sessions.remembered(work["history"], _prompt(job, work), outcome)
             failed = outcome.status == "error"
             await self._session(

@@ -1,5 +1,7 @@
 """One job's next move on Temporal, by the same policy as the local loop. Pure: the book and the time are handed in."""
 
+import json
+
 from cronctl.delivery.base import DeliveryError, Message
 from cronctl.jobs.job import LiveJob
 from cronctl.jobs.normal import fingerprint
@@ -8,7 +10,8 @@ from cronctl.jobs.tree import Json
 from cronctl.openclaw.stored import read_job
 from cronctl.runtime import policy, results, sessions
 from cronctl.runtime.policy import DOWNTIME, Attempt, Cursor
-from cronctl.runtime.results import INTERRUPTED, Claim, Outcome, Result, Routes
+from cronctl.runtime.results import INTERRUPTED, Claim, Outcome, Result
+from cronctl.runtime.routes import Routes
 from cronctl.runtime.services import timeout_of
 from cronctl.schedule.durations import DAY
 from cronctl.temporal.workflows import FORMAT
@@ -16,6 +19,7 @@ from cronctl.temporal.workflows import FORMAT
 _HEARTBEAT = 10
 """Seconds of silence after which a run's worker counts as dead."""
 _OVERTIME = 120
+_MOST_UNSENT = 500_000
 
 
 def job_in(raw: Json) -> LiveJob:
@@ -53,7 +57,7 @@ class Step:
             if self._beat_wanted:
                 self._cursor = sessions.awaiting_heartbeat(self._cursor, self._heartbeat, self._now)
             if (attempt := self._cursor.pending) and attempt.due <= self._now and not pause and job.active:
-                self._begin(job, attempt, fingerprint((job.id, job.created, attempt)))
+                self._begin(job, attempt, fingerprint((job.id, job.created, attempt, self._cursor.definition)))
         if self._cursor.ending and not self._deleted:
             ending = self._cursor.ending
             self._define(None if ending == "delete" else self._raw | {"enabled": False, "state": self._state()})
@@ -109,7 +113,7 @@ class Step:
         self._claim, self._beat_wanted = Claim(run_id, job.id, attempt, self._cursor.schedule, self._now), False
         timeout = (timeout_of(job) or 365 * DAY // 1000) * (1 + len(job.definition["payload"].get("fallbacks", ())))
         session = None if sessions.only_queues(job) else sessions.conversation_of(job)
-        work = {"runId": run_id, "job": self._raw, "session": session}
+        work = {"runId": run_id, "job": self._raw, "session": session, "claimed": attempt.number and self._now}
         self._start.append(work | {"timeout": timeout + _OVERTIME, "heartbeat": _HEARTBEAT})
 
     def _conclude(self, result: Json | None) -> None:
@@ -117,12 +121,17 @@ class Step:
         assert job and claim
         outcome, ended = INTERRUPTED, self._now
         if result:
-            if result["outcome"] is None:  # a heartbeat whose events another turn had taken
+            if result["outcome"] is None:  # nothing ran: a heartbeat had no events, or the job changed while it waited
+                if result["changed"]:
+                    waiting = self._cursor._replace(
+                        pending=self._cursor.pending or claim.attempt, schedule=claim.schedule
+                    )
+                    self._record(results.placed(job, waiting, self._now, self._routes))
                 return
             outcome, ended = Outcome(**result["outcome"]), result["ended"]
             claim = claim._replace(started=result["started"])
             # The workflow sleeps through slots that fall during a run, which keeps its history short.
-            self._advance(job, min(ended, self._now), running=True)
+            self._advance(job, min(ended, self._now), running=claim.attempt.number > 0)
         self._record(results.conclude(job, self._cursor, claim, outcome, ended, self._routes))
         self._beat_wanted |= sessions.is_heartbeat(job) and outcome.status == "error"
 
@@ -140,6 +149,10 @@ class Step:
 
     def _answer(self, *, pause: bool) -> Json:
         now, job = self._now, self._job
+        # Everything here travels in one payload, which Temporal limits to 2 MB.
+        for oldest in [message for message in self._outbox.values() if message.id not in self._sending][:-1]:
+            if len(json.dumps(list(self._outbox.values()))) > _MOST_UNSENT:
+                self._sent(self._outbox.pop(oldest.id), {"message": "too many replies are waiting", "final": True})
         send = [m for m in self._outbox.values() if m.id not in self._sending and m.due <= now and not pause]
         self._sending |= {message.id for message in send}
         times = [message.due for message in self._outbox.values() if message.id not in self._sending]

@@ -10,7 +10,7 @@ from cronctl.agents.gateway import GatewayAgent
 from cronctl.agents.model import ModelAgent
 from cronctl.openclaw.access import Access
 from cronctl.runtime.runner import new_run_id
-from cronctl.system.processes import Cancelled, Watch
+from cronctl.system.commands import Cancelled, Watch
 from tests.support.servers import NEW, OLD, TOKEN
 
 SCRIPT = 'case $(cat) in *SLEEP*) sleep 30;; *FAIL*) echo "told to fail" >&2; exit 1;; *) echo hello;; esac'

@@ -124,6 +124,14 @@ def test_sync_keeps_the_guards_of_apply(author, bare, stub):
     assert bare.live()["job"]["enabled"] is False
 
 
+def test_jobs_in_a_submodule_are_not_taken_for_deleted(author, bare):
+    cronctl("sync")
+    git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},project/jobs/shared", cwd=author.root.parent)
+    (author.root / "jobs/shared").mkdir()
+    author.push()
+    assert "submodule" in cronctl_json("sync", code=1)["problems"][0]
+
+
 def test_after_a_rollback_sync_holds_until_the_next_commit(author, bare):
     cronctl("sync")
     author.command("job", "echo bad")

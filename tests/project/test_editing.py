@@ -116,6 +116,34 @@ def test_the_shown_change_hides_a_webhook(project):
     assert "example.com" not in out and out.count("to: (hidden)") == 2
 
 
+def test_the_shown_change_hides_a_commands_environment_however_it_is_spelled(project):
+    project.write("jobs/job.yaml", 'schedule: {every: 1h}\npayload: {argv: [a], env: {PIN: "4821", K: "a\\"SECRET"}}\n')
+    out = cronctl("edit", "job", "--timeout-seconds", 6).out
+    assert "timeoutSeconds: 6" in out and "4821" not in out and "SECRET" not in out
+
+
+def test_a_time_is_read_in_each_jobs_own_zone(project):
+    project.write("jobs/_defaults.yaml", "schedule: {tz: Asia/Taipei}")
+    project.job("a", schedule={"every": "1h"})
+    project.job("b", schedule={"at": "2098-01-01T09:00", "tz": "Asia/Tokyo"})
+    cronctl("edit", "a", "b", "--at", "2099-01-01T09:00")
+    assert [project.definition(name)["schedule"]["at"][:16] for name in "ab"] == [
+        "2099-01-01T01:00",
+        "2099-01-01T00:00",
+    ]
+
+
+def test_an_edit_cannot_empty_a_prompt_file_or_break_a_cap(project):
+    project.configure(policy={"maxRunsPer30Days": 40}, paused=False)
+    prompt = project.write("p.md", "Old")
+    project.job("a", payload={"messageFile": "../p.md"})
+    cronctl("edit", "a", "--message", " ", code=1)
+    assert "policy allows 40" in cronctl("edit", "a", "--every", "1h", code=1).err
+    assert prompt.read_text() == "Old" and "expr" in project.definition("a")["schedule"]
+    project.configure(paused=True)
+    assert "no job matches" in cronctl("rm", "--where", "enabled=false", code=1).err
+
+
 def test_a_delay_becomes_an_instant(project):
     before = time.time()
     cronctl(

@@ -243,6 +243,13 @@ def test_a_symlink_cannot_bring_in_a_prompt_from_outside(project):
     assert "outside the project" in errors()[0]["message"]
 
 
+def test_validate_needs_no_variable_and_shows_no_line_of_a_commands_environment(project):
+    project.configure(timezone="${env:UNSET_ZONE}")
+    project.write("jobs/job.yaml", WHEN + "payload:\n  argv: [a]\n  env:\n    PW: one\n    PW: hunter2\n")
+    out = cronctl("validate", code=1).out
+    assert "appears twice" in out and "hunter2" not in out
+
+
 def test_a_misspelt_jobs_folder_is_not_silently_valid(project):
     project.configure(jobs=["jobs", "jbos"])
     project.job("job")

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from cronctl.jobs.problems import CronctlError
 from cronctl.openclaw.store import Store
 from cronctl.plan.saved import read_saved
-from tests.support.folder import NOW, TURN, applied, cronctl, cronctl_json, planned
+from tests.support.folder import NOW, TURN, applied, cronctl, cronctl_json, planned, stored
 
 OTHER = {"kind": "agentTurn", "message": "Something else"}
 
@@ -158,6 +158,38 @@ def test_an_apply_is_recorded_with_its_commit_before_it_writes(project, isolated
     assert second["commit"] == {"sha": sha, "author": "tester", "subject": "Change the prompt", "dirty": False}
     assert second["changes"][0]["before"]["payload"]["message"] == TURN["message"]
     assert (isolated / "state/.gitignore").read_text() == "*\n"
+
+
+def test_a_missing_folder_or_a_dead_link_deletes_nothing(project):
+    project.configure(jobs=["jobs", "more"])
+    project.job("a")
+    project.write("more/b.yaml", {"schedule": {"every": "1h"}, "payload": {"text": "Hi"}})
+    applied()
+    (project.root / "more").rename(project.root / "moved")
+    assert "no folder more" in cronctl("apply", "--yes", code=1).err
+    project.configure()
+    (project.root / "jobs/link").symlink_to("../more")
+    assert "link to nothing" in cronctl("apply", "--yes", code=1).err
+
+
+def test_a_recipient_stays_hidden_after_its_variable_is_gone(project, monkeypatch):
+    monkeypatch.setenv("TO", "+15551234567")
+    project.job("job", delivery={"to": "${env:TO}"})
+    applied()
+    project.edit_live("job", state={"lastStatus": "error", "lastError": "no route to +15551234567"})
+    monkeypatch.delenv("TO")
+    project.job("job")
+    assert "1555" not in cronctl("plan").all + cronctl("status", code=1).all
+
+
+def test_rolling_back_a_delete_brings_back_the_id_and_unknown_keys(project):
+    project.set_live(stored("live-id", name="job", custom=1))
+    cronctl("import")
+    applied()
+    project.remove("job")
+    applied("--allow-mass-delete")
+    cronctl("rollback", "--yes")
+    assert project.live()["live-id"]["custom"] == 1
 
 
 def test_deletes_go_last(project):

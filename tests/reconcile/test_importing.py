@@ -125,6 +125,13 @@ def test_secrets_become_variables(project, monkeypatch):
     assert planned() == {"job": "adopt"}
 
 
+def test_a_recipient_that_a_known_variable_holds_is_written_as_that_variable(project, monkeypatch):
+    monkeypatch.setenv("TO", "+15551234567")
+    project.configure(defaults={"delivery": {"to": "${env:TO}"}})
+    imported(project, stored("job", delivery={"mode": "announce", "to": "+15551234567"}))
+    assert "to: ${env:TO}" in (project.root / "jobs/job.yaml").read_text()
+
+
 def test_import_skips_what_has_a_file_or_an_owner_and_overwrites_nothing(project):
     path = project.job("taken", name="Mine", payload={"text": "Hi"})
     before = path.read_bytes()

@@ -85,9 +85,15 @@ def test_a_variables_value_is_never_written_out(deployed, edit, reason):
     assert reason in result.err and "1555000" not in result.all and changed_lines() == []
 
 
-def test_a_new_secret_is_written_as_a_variable(deployed):
+def test_a_route_whose_recipient_is_a_variable_is_left_whole(deployed):
     deployed.edit_live("job", delivery={"mode": "webhook", "to": "https://example.com/abc"})
-    result = cronctl("pull", code=None)
+    assert "change PHONE instead" in cronctl("pull", code=1).err and changed_lines() == []
+
+
+def test_a_new_secret_is_written_as_a_variable(deployed):
+    deployed.edit_live("job", failureAlert={"mode": "webhook", "to": "https://example.com/abc"})
+    result = cronctl("pull")
+    assert "JOB_FAILUREALERT_WEBHOOK" in result.err
     assert "example.com" not in result.all + (deployed.root / "jobs/job.yaml").read_text()
 
 

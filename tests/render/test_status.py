@@ -49,6 +49,13 @@ def test_all_is_well_only_with_a_scheduler_and_no_drift(project):
     assert "Drift, edited live: job" in cronctl("status", code=1).out
 
 
+def test_a_job_deleted_live_needs_attention(project):
+    project.job("job")
+    applied()
+    project.set_live()
+    assert cronctl_json("status", code=1)["drifted"] == ["job (deleted)"]
+
+
 def test_troubles_are_told_apart(project):
     errors = {
         "quota": "HTTP 429: rate limit",

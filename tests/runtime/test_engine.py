@@ -1,5 +1,7 @@
 import errno
+import os
 import random
+import shutil
 import sqlite3
 from collections import Counter
 from itertools import pairwise
@@ -9,10 +11,12 @@ import pytest
 from cronctl.delivery.base import DeliveryError
 from cronctl.openclaw import history
 from cronctl.openclaw.install import StoreTaken
+from cronctl.runtime.ledger import Request
 from cronctl.runtime.results import Outcome
 from cronctl.schedule.durations import DAY, HOUR, MINUTE, SECOND
 from cronctl.schedule.instants import utc_time
 from cronctl.schedule.slots import upcoming
+from cronctl.system.processes import Process
 from tests.support.folder import DAILY, NOW, stored
 from tests.support.simulation import Simulation, fails, succeeds
 
@@ -209,6 +213,73 @@ def test_skipped_slots_alert_only_where_asked(project):
     assert [text[:23] for text in simulation.alerts()] == ['Job "asked" did not run', 'Job "asked" is working ']
 
 
+def asked(simulation, job_id):
+    simulation.ledger.ask(Request(f"manual-{simulation.now}", job_id, False, Process.of(os.getpid())))
+    return simulation
+
+
+def test_a_slot_that_comes_during_a_manual_run_waits_for_it(project):
+    project.job("job")
+    simulation = Simulation(project, NOW).run_for(8 * HOUR - 30 * SECOND)
+    simulation.behave = taking(MINUTE)
+    assert asked(simulation, "job").run_for(HOUR).times("job", EIGHT) == [-30 * SECOND, 30 * SECOND]
+
+
+def test_a_manual_success_ends_a_back_off_without_a_second_run(project):
+    project.job("job", schedule={"every": "10m"}, runtime={"retries": 0})
+    simulation = Simulation(project, NOW)
+    simulation.behave = fails
+    simulation.run_for(35 * MINUTE).behave = succeeds
+    assert asked(simulation, "job").run_for(6 * MINUTE).times("job", NOW) == [10 * MINUTE, 35 * MINUTE, 40 * MINUTE]
+    assert simulation.passed("job") == [("backoff", 2)]
+
+
+def test_a_pause_reaches_a_one_shot_that_is_overdue(project):
+    project.job("once", schedule={"at": utc_time(EIGHT)})
+    simulation = Simulation(project, NOW).sleep_for(DAY)
+    project.configure(paused=True)
+    project.apply_at(simulation.now)
+    assert simulation.run_for(HOUR).started == [] and project.plan_at(simulation.now).changes == []
+
+
+def test_an_alert_that_cannot_be_sent_takes_the_next_route(project):
+    project.configure(runtime={"main": CHAT})
+    project.job("job", delivery={"channel": "missing", "to": "2"})
+    simulation = Simulation(project, NOW)
+    simulation.behave, simulation.deliver = (
+        fails,
+        lambda m: None if m.route == CHAT else DeliveryError("no", final=True),
+    )
+    assert [message.route["to"] for message, _ in simulation.run_for(DAY).sent] == ["2", "1"]
+
+
+def test_the_heartbeat_goes_on_after_a_wrong_clock_is_corrected(project):
+    project.job("event", schedule={"every": "10m"}, payload={"text": "Hi"}, wakeMode="next-heartbeat")
+    simulation = Simulation(project, NOW).sleep_for(365 * DAY).run_for(15 * MINUTE).sleep_for(-365 * DAY)
+    assert simulation.run_for(20 * MINUTE).times("@main") == [NOW + 30 * MINUTE]
+
+
+def test_a_log_that_cannot_be_written_holds_up_only_its_own_job(project):
+    for name in "ab":
+        project.job(name)
+    simulation = Simulation(project, NOW)
+    (blocked := simulation.store.runs / "a.jsonl").mkdir(parents=True)
+    assert len(simulation.run_for(DAY).runs("b")) == 1 and "run log" in simulation.engine.health().trouble
+    assert project.live()["a"]["state"]["lastStatus"] == "ok"
+    blocked.rmdir()
+    assert len(simulation.sleep_for(MINUTE).run_for(MINUTE).runs("a")) == 1
+
+
+def test_it_stops_when_its_ledger_and_locks_are_removed(project):
+    project.job("job")
+    simulation = Simulation(project, NOW).run_for(HOUR)
+    shutil.rmtree(project.store.parent)
+    project.apply_at(simulation.now)
+    with pytest.raises(StoreTaken):
+        simulation.run_for(DAY)
+    assert simulation.started == []
+
+
 def test_a_retry_survives_a_restart(project):
     project.job("job")
     simulation = Simulation(project, NOW)
@@ -234,6 +305,7 @@ def test_it_takes_over_from_openclaw_where_that_left_off(project):
             "fired", schedule={"kind": "at", "atMs": yesterday}, state={"lastRunAtMs": yesterday, "lastStatus": "ok"}
         ),
         stored("broken", schedule="0 8 * * *"),
+        stored("half \ud83d"),
         stored(None, name="no id", schedule={"kind": "at", "atMs": yesterday}),
     )
     simulation = Simulation(project, NOW).run_for(HOUR)

@@ -6,6 +6,7 @@ import plistlib
 import random
 import resource
 import signal
+import socket
 import time
 from collections import Counter
 
@@ -126,6 +127,25 @@ def test_a_timeout_ends_everything_that_the_command_started(project):
     assert "timed out after 0.5s" in ran(project, script, timeoutSeconds=0.5)["error"]
     assert not lives(project.root / "child") and not lives(project.root / "escaped")
     assert "runningAtMs" not in project.live()["job"]["state"]
+
+
+def test_one_jobs_secret_is_not_anothers_and_ordinary_variables_stay(project, monkeypatch):
+    monkeypatch.setenv("TOKEN", "first-line\nsecond-line")
+    project.job(
+        "owner",
+        payload={"argv": ["sh", "-c", 'echo "$K" >&2; exit 1'], "env": {"K": "${env:TOKEN}", "H": "${env:HOME}"}},
+    )
+    assert ran(project, "echo [$TOKEN] $HOME")["summary"] == f"[] {os.environ['HOME']}"
+    assert "-line" not in cronctl("run", "owner", code=1).all + (project.root / ".cronctl/runs/owner.jsonl").read_text()
+
+
+def test_a_webhook_that_hangs_holds_up_no_other(project, spawn, stub):
+    with socket.create_server(("127.0.0.1", 0)) as deaf:
+        for name, url in {"a": f"http://127.0.0.1:{deaf.getsockname()[1]}", "b": stub.url}.items():
+            project.command(name, "echo hi", every="50ms", delivery={"mode": "webhook", "to": url})
+        applied()
+        serving(spawn)
+        eventually(lambda: len(stub.requests) > 25)
 
 
 def test_commands(project):

@@ -76,7 +76,7 @@ class Simulation:
             if wake - self.now >= POLL:
                 soonest = [
                     engine.board.next_look(),
-                    *(message.due for message in self.ledger.first_messages(1) if message.due > self.now),
+                    *(m.due for m in [self.ledger.next_message()] if m and m.due > self.now),
                 ]
                 wake = min(filter(None, [*soonest, end + 1]))
             wake = max(self.now, min([wake, *(at for at, _, _ in self._due)]))

@@ -143,6 +143,26 @@ def test_conversations_and_replies_outlive_a_worker_and_secrets_stay_out_of_temp
     assert b"${env:HOOK}" in everything and b"FIRST" in everything and b"secret-" not in everything
 
 
+def test_a_run_that_waits_for_a_place_follows_an_edit_or_a_delete(server, project, spawn):
+    project.configure(runtime={"concurrency": 1})
+    project.command("holder", "touch held; until [ -e go ]; do sleep 0.1; done")
+    applied()
+    worker(spawn)
+    spawn("run", "holder")
+    eventually((project.root / "held").exists)
+    slot = {"every": "1h", "anchorMs": int(time.time() + 2) * 1000}
+    for name in ("edited", "deleted"):
+        project.command(name, f"echo {name} >> ran", schedule=slot)
+    applied()
+    time.sleep(4)
+    project.command("edited", "echo new >> ran", schedule=slot)
+    project.remove("deleted")
+    applied()
+    project.write("go", "")
+    assert eventually(lambda: runs_of("edited"))[0]["slotMs"] == slot["anchorMs"]
+    assert (project.root / "ran").read_text() == "new\n"
+
+
 def test_history_stays_bounded_and_runs_can_be_read_across_its_cuts(server, project, spawn):
     project.job("job", schedule={"every": "1h"}, payload={"argv": ["true"]})
     applied()
