@@ -5,7 +5,7 @@ from itertools import islice
 
 from cronctl.api.workspace import Workspace
 from cronctl.jobs.health import Status
-from cronctl.jobs.job import LiveJob
+from cronctl.jobs.job import Job, LiveJob
 from cronctl.jobs.problems import CronctlError, InvalidFiles
 from cronctl.jobs.runs import Run
 from cronctl.jobs.secrets import UnsetVariables, secret_fields
@@ -14,7 +14,7 @@ from cronctl.plan.forecast import SAMPLE
 
 
 def status(workspace: Workspace, depth: int = SAMPLE) -> Status:
-    from cronctl.project.lint import job_warnings
+    from cronctl.project.lint import clones, job_warnings
     from cronctl.reconcile.health import assess
 
     target, live, now = workspace.target, workspace.read(), workspace.clock()
@@ -23,6 +23,9 @@ def status(workspace: Workspace, depth: int = SAMPLE) -> Status:
     jobs = assess(live, target.history, records, now, workspace.redact_for(live), depth)
     loose = [job for job in live if job.active and not job.mark]
     advice = [(job.label, fault.code) for job in loose for fault in job_warnings(job.definition, now)]
+    # Managed jobs go first, so that of a pair it is the loose one that is named.
+    doubled = clones(Job(job.id, job.definition) for job in sorted(live, key=lambda job: not job.mark) if job.active)
+    advice += [(job.label, "clone") for job in loose if job.id in doubled]
     config = workspace.config
     return Status(
         config.name or None,

@@ -2,10 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from cronctl.jobs import secrets
-from cronctl.jobs.job import uses_agent
+from cronctl.jobs.job import Job, uses_agent
 from cronctl.jobs.normal import Definition, fingerprint
 from cronctl.jobs.problems import Fault, KeyPath, did_you_mean, dotted
 from cronctl.jobs.schema import job_schema
@@ -154,8 +154,8 @@ def likeness(definition: Definition) -> int:
     return hash((when, payload.get("message") or payload.get("text") or str(payload.get("argv"))))
 
 
-def clones(files: Sequence[JobFile]) -> dict[str, list[Fault]]:
-    jobs = [(likeness(file.job.definition), file.job) for file in files if file.job.definition["enabled"]]
+def clones(among: Iterable[Job]) -> dict[str, list[Fault]]:
+    jobs = [(likeness(job.definition), job) for job in among if job.definition["enabled"]]
     alike = Counter(look for look, _ in jobs)
     seen: dict[str, str] = {}
     found = {}

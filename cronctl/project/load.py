@@ -41,7 +41,7 @@ class Project(NamedTuple):
         return find_one(wanted, self.files, lambda file: file.names, "in this project")
 
     def warnings(self, now: int, files: Iterable[JobFile] | None = None) -> list[Problem]:
-        clones = lint.clones(self.files)
+        clones = lint.clones(self.jobs)
         return in_order(
             self.defaults.locate(fault, file.document)
             for file in (self.files if files is None else files)

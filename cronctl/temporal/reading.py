@@ -87,6 +87,8 @@ class Reader:
             if error.status != RPCStatusCode.NOT_FOUND:
                 raise
             return None, None
+        if described.status == WorkflowExecutionStatus.CONTINUED_AS_NEW:  # its next run began during the request
+            return await self.job(job_id)
         memo = await described.memo()
         if memo.get("formatVersion", FORMAT) > FORMAT:
             raise CronctlError(f"{job_id} is run by a newer cronctl", "upgrade cronctl")

@@ -75,7 +75,8 @@ class JobWorkflow:
                 if not self._inbox and step["over"]:
                     return
                 if not self._inbox:
-                    workflow.continue_as_new({"formatVersion": FORMAT, "book": book, "runs": runs})
+                    memo = {key: value for key, value in workflow.memo().items() if key != "logged"}
+                    workflow.continue_as_new({"formatVersion": FORMAT, "book": book, "runs": runs}, memo=memo)
             with suppress(TimeoutError):
                 await workflow.wait_condition(lambda: bool(self._inbox), timeout=step["sleep"])
 

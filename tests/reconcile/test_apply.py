@@ -192,6 +192,12 @@ def test_rolling_back_a_delete_brings_back_the_id_and_unknown_keys(project):
     assert project.live()["live-id"]["custom"] == 1
 
 
+def test_a_write_that_did_not_take_is_caught_by_the_read_back(project, monkeypatch):
+    project.job("job")
+    monkeypatch.setattr(Store, "write", lambda *_: None)
+    assert "does not hold what was written: job" in cronctl("apply", "--yes", code=1).err
+
+
 def test_deletes_go_last(project):
     many(project, 3)
     applied()

@@ -56,6 +56,13 @@ def test_a_job_deleted_live_needs_attention(project):
     assert cronctl_json("status", code=1)["drifted"] == ["job (deleted)"]
 
 
+def test_a_live_copy_of_a_job_is_flagged(project):
+    project.job("job")
+    applied()
+    project.set_live(stored("copy"), *project.live().values())
+    assert "Not in git, and clone: copy." in cronctl("status", code=1).out
+
+
 def test_troubles_are_told_apart(project):
     errors = {
         "quota": "HTTP 429: rate limit",
