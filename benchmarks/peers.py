@@ -53,6 +53,8 @@ def run(scratch):
         partial(tofu, [TOOLS / "opentofu/bin/tofu", "plan"]),
     )
     compare("no-op `plan`, 1,000 jobs", "`check-jsonschema`", 5, cronctl(1000, "plan"), check_jsonschema(1000))
+    with_option = cronctl(1000, "plan", "--format", "json")
+    compare("the same with an option, `--format json`", "`check-jsonschema`", 5, with_option, check_jsonschema(1000))
     for count, rounds in ((20, 10), (1000, 5), (10_000, 3)):
         compare(
             f"`validate`, {count:,} jobs",

@@ -1,8 +1,9 @@
 """Building the Typer application, and the one place where a failure becomes a message and an exit code."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from importlib import import_module
+from inspect import signature
 from typing import Annotated
 
 import typer
@@ -27,6 +28,16 @@ def _root(
     """Keep an AI agent's scheduled jobs in git: validate, plan, apply, and run them."""
 
 
+def _function(commands: Mapping[str, tuple[str, str]], name: str) -> Callable[..., int]:
+    function: Callable[..., int] = getattr(import_module(f"cronctl.cli.{commands[name][0]}"), f"{name}_command")
+    return function
+
+
+def _needs_nothing(function: Callable[..., int]) -> bool:
+    """Then with no arguments there is nothing to parse, and Typer need not load pydantic, which is slow."""
+    return all(p.default is not p.empty and p.kind != p.KEYWORD_ONLY for p in signature(function).parameters.values())
+
+
 def build(commands: Mapping[str, tuple[str, str]], asked: str | None = None) -> typer.Typer:
     alone = asked in commands
     app = typer.Typer(
@@ -36,9 +47,9 @@ def build(commands: Mapping[str, tuple[str, str]], asked: str | None = None) -> 
     )
     if not alone:
         app.callback()(_root)
-    for name, (module, panel) in commands.items():
+    for name, (_, panel) in commands.items():
         if name == asked or not alone:
-            app.command(name, rich_help_panel=panel)(getattr(import_module(f"cronctl.cli.{module}"), f"{name}_command"))
+            app.command(name, rich_help_panel=panel)(_function(commands, name))
     return app
 
 
@@ -46,6 +57,8 @@ def invoke(arguments: list[str], commands: Mapping[str, tuple[str, str]]) -> int
     asked = arguments[0] if arguments and arguments[0] in commands else None
     name = f"cronctl {asked}" if asked else "cronctl"
     try:
+        if asked and len(arguments) == 1 and _needs_nothing(function := _function(commands, asked)):
+            return int(function())
         command = typer.main.get_command(build(commands, asked))
         code = command.main(arguments[1:] if asked else arguments or ["--help"], name, standalone_mode=False)
         return code if code == output.CHANGES else int(bool(code))
@@ -55,7 +68,7 @@ def invoke(arguments: list[str], commands: Mapping[str, tuple[str, str]]) -> int
         output.error(str(error), error.hint)
     except typer.TyperException as error:
         output.error(error.format_message(), f"see {name} --help")
-    except typer.Abort:
+    except (typer.Abort, KeyboardInterrupt):
         print(file=sys.stderr)
     except BrokenPipeError:
         raise

@@ -7,7 +7,7 @@ from cronctl.jobs.health import TROUBLED, JobHealth, Status, Suspect
 from cronctl.jobs.problems import plural
 from cronctl.jobs.tree import Json
 from cronctl.render.jobs import time_json
-from cronctl.render.terminal import Cell, Paint, compact, fit, plain, screen_width, some, table, to_json
+from cronctl.render.terminal import Cell, Paint, compact, fit, plain, screen_width, some, table, to_json, wrap
 from cronctl.schedule.words import when
 
 _ROWS = 20
@@ -51,15 +51,13 @@ def general_troubles(status: Status) -> Iterator[str]:
 
 
 def as_text(status: Status, paint: Paint, *, everything: bool) -> Iterator[str]:
-    from textwrap import wrap
-
     width = screen_width()
     where = f"{plain(status.project)} → " * bool(status.project) + plain(status.target)
     yield f"{where}{f', run by {status.scheduler}' if status.scheduler else ''}"
     yield paint(verdict(status), "red" if status.needs_attention else "green")
     for trouble in general_troubles(status):
         yield ""
-        yield from (paint(plain(line), "red") for line in wrap(trouble, width, break_on_hyphens=False))
+        yield from (paint(plain(line), "red") for line in wrap(trouble, width))
     for title, jobs in groups(status).items():
         yield ""
         yield paint(f"{title}: {len(jobs):,}", "red")
@@ -73,17 +71,13 @@ def as_text(status: Status, paint: Paint, *, everything: bool) -> Iterator[str]:
         yield ""
         yield from (
             paint(plain(line), "yellow")
-            for line in wrap(
-                plain(f"{label} {suspicion(suspect, status.now, status.zone)}"), width, break_on_hyphens=False
-            )
+            for line in wrap(plain(f"{label} {suspicion(suspect, status.now, status.zone)}"), width)
         )
     if status.jobs:
         yield ""
         yield from _table(status, paint, everything=everything)
     notes = list(_notes(status))
-    yield from (
-        ["", *(plain(line) for note in notes for line in wrap(note, width, break_on_hyphens=False))] if notes else []
-    )
+    yield from (["", *(plain(line) for note in notes for line in wrap(note, width))] if notes else [])
 
 
 def _table(status: Status, paint: Paint, *, everything: bool) -> Iterator[str]:

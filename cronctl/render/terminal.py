@@ -59,6 +59,17 @@ def fit(text: str, width: int) -> str:
     return set_cell_size(text, width - 1) + "…"
 
 
+def wrap(text: str, width: int) -> list[str]:
+    """Unlike textwrap, this counts columns. A word that is too long for a line is cut short."""
+    lines: list[str] = []
+    for word in text.split():
+        if lines and width_of(joined := f"{lines[-1]} {word}") <= width:
+            lines[-1] = joined
+        else:
+            lines.append(fit(word, width).rstrip())
+    return lines
+
+
 def screen_width() -> int:
     return shutil.get_terminal_size().columns
 

@@ -75,7 +75,9 @@ def test_next_counts_an_interval_from_its_live_anchor(project):
 def test_a_plan_imports_nothing_that_it_does_not_use(project):
     project.job("job")
     applied()
-    heavy = "rich jsonschema deepdiff croniter filelock psutil httpx websockets temporalio asyncio sqlite3 jinja2"
+    heavy = (
+        "rich jsonschema deepdiff croniter filelock psutil httpx websockets temporalio asyncio sqlite3 jinja2 pydantic"
+    )
     code = f"import sys; from cronctl import cli; cli.run(['plan']); print([n for n in '{heavy}'.split() if n in sys.modules])"
     assert python(code).stdout.endswith("1 unchanged.\n[]\n")
 
