@@ -10,6 +10,7 @@ from cronctl.api.checks import run_cap_problems
 from cronctl.api.workspace import Workspace
 from cronctl.cli import options, output
 from cronctl.cli.options import AllowMassDelete, Env, Folder, Format, GatewayUrl, Store, job_ids
+from cronctl.cli.progress import Meter
 from cronctl.jobs.normal import one_shot_time
 from cronctl.jobs.problems import CronctlError
 from cronctl.project import editing
@@ -110,11 +111,12 @@ def _chosen(workspace: Workspace, jobs: Sequence[str] | None, where: Sequence[st
 
 def _write(workspace: Workspace, changes: list[FileChange], form: str, **more: object) -> None:
     project, now = workspace.project, workspace.clock()
-    changed = editing.check(project, changes)
-    over = run_cap_problems(project.config, now, editing.texts_of(project, changes))
-    if over and not run_cap_problems(project.config, now):
-        raise editing.unchanged_because(over)
-    editing.write(project, changes)
+    with Meter("Writing"):
+        changed = editing.check(project, changes)
+        over = run_cap_problems(project.config, now, editing.texts_of(project, changes))
+        if over and not run_cap_problems(project.config, now):
+            raise editing.unchanged_because(over)
+        editing.write(project, changes)
     if form == "json":
         print(
             to_json({"files": [{"id": change.job_id, "file": short_path(change.path)} for change in changes], **more})
@@ -143,7 +145,9 @@ def _finish(
 
     _write(workspace, changes, "quiet" if form == "json" else form)
     with workspace.on(workspace.config) as fresh:
-        return carry_out(deploy.plan(fresh, only=ids), Consent(True, allow_mass_delete=allow_mass_delete), form)
+        with Meter("Planning"):
+            proposal = deploy.plan(fresh, only=ids)
+        return carry_out(proposal, Consent(True, allow_mass_delete=allow_mass_delete), form)
 
 
 @_with_field_flags
@@ -176,11 +180,12 @@ def edit_command(
 ) -> int:
     """Change job files, keeping their comments and layout. An empty value removes a field."""
     with options.workspace(folder, env, store, gateway) as workspace:
-        files = _chosen(workspace, jobs, where)
-        settings = _settings(workspace, flags)
-        if not settings.values:
-            raise CronctlError("no change was asked for", "cronctl edit --help lists the fields")
-        changes = _not_past(workspace, editing.edited(workspace.project, files, settings), flags["at"])
+        with Meter("Editing"):
+            files = _chosen(workspace, jobs, where)
+            settings = _settings(workspace, flags)
+            if not settings.values:
+                raise CronctlError("no change was asked for", "cronctl edit --help lists the fields")
+            changes = _not_past(workspace, editing.edited(workspace.project, files, settings), flags["at"])
         return _finish(workspace, changes, {file.job.id for file in files}, form, apply=apply)
 
 

@@ -147,7 +147,9 @@ def apply_command(
     if not (store or gateway):
         store, gateway = earlier.options.get("store"), earlier.options.get("gateway")
     with options.workspace(folder, env or earlier.options.get("env"), store, gateway) as workspace:
-        return carry_out(resumed(workspace, earlier), Consent(True, True, allow_mass_delete), form)
+        with Meter("Planning"):
+            proposal = resumed(workspace, earlier)
+        return carry_out(proposal, Consent(True, True, allow_mass_delete), form)
 
 
 def rollback_command(
@@ -163,7 +165,8 @@ def rollback_command(
     from cronctl.api.revisions import plan_rollback
 
     with options.workspace(folder, env, store, gateway) as workspace:
-        proposal = plan_rollback(workspace)
+        with Meter("Planning"):
+            proposal = plan_rollback(workspace)
         code = carry_out(proposal, Consent(yes, overwrite_drift), form)
     if not proposal.plan.changes:
         output.note("the definitions are as they were before the last apply; a mark that it added stays")

@@ -10,6 +10,7 @@ from cronctl.api import running
 from cronctl.api.workspace import Workspace
 from cronctl.cli import logs, options, output
 from cronctl.cli.options import Env, Folder, Format, GatewayUrl, Store, job_ids
+from cronctl.cli.progress import Meter
 from cronctl.jobs.runs import failure
 from cronctl.render.terminal import to_json
 from cronctl.schedule.durations import parse_duration
@@ -124,7 +125,8 @@ def sync_command(
         with stop_signals(stop.set):
             syncer.watch(_seconds_between_syncs(workspace, interval), stop)
         return 0
-    result = syncer.once()
+    with Meter("Syncing"):
+        result = syncer.once()
     if log_format == "json":
         print(
             to_json(
