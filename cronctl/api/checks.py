@@ -12,7 +12,6 @@ from cronctl.project.config import FILE_NAME, Config
 from cronctl.project.discover import DEFAULTS_FILES, find_job_files
 from cronctl.project.lint import likeness
 from cronctl.project.load import in_order, load_project
-from cronctl.system.files import short_path
 from cronctl.system.forks import in_shares
 
 _WORTH_A_PROCESS = 200
@@ -79,7 +78,7 @@ def _missing_folders(config: Config) -> list[Problem]:
     """Only a warning, since git keeps no empty folder."""
     if not config.document or "jobs" not in config.settings:
         return []
-    missing = [short_path(folder) for folder in config.job_folders if not folder.exists()]
+    missing = config.missing_folders()
     faults = (
         Fault(("jobs",), "no-folder", f"there is no folder {name}", "check the spelling", "warning") for name in missing
     )

@@ -10,7 +10,6 @@ from cronctl.jobs.problems import CronctlError, InvalidFiles
 from cronctl.jobs.tree import get
 from cronctl.plan.changes import Plan
 from cronctl.plan.planner import make_plan
-from cronctl.system.files import short_path
 
 if TYPE_CHECKING:
     from cronctl.plan.forecast import Forecast
@@ -96,7 +95,7 @@ def plan(workspace: Workspace, *, take_over: str | None = None, only: Collection
     """What `apply` would do. Writes nothing. `only` limits it to the jobs with these ids."""
     workspace.project.checked()
     proposal = propose(workspace, planner(workspace, take_over, only))
-    missing = [short_path(folder) for folder in workspace.config.job_folders if not folder.exists()]
+    missing = workspace.config.missing_folders()
     if missing and proposal.plan.pairs and proposal.plan.count("delete"):
         hint = "check the spelling; if it is meant to go, take it out of jobs in cronctl.yaml"
         raise CronctlError(f"there is no folder {', '.join(missing)}, and jobs would be deleted", hint)

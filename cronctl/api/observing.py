@@ -49,9 +49,7 @@ def _against_git(workspace: Workspace, live: list[LiveJob], now: int) -> tuple[l
         changes = planner(workspace)(live, now).changes
     except CronctlError as error:
         # The marks alone still tell which jobs were edited live.
-        drifted = [
-            job.label for job in live if job.mark and job.mark.project == workspace.config.name and has_drifted(job)
-        ]
+        drifted = [job.label for job in live if job.belongs_to(workspace.config.name) and has_drifted(job)]
         if isinstance(error, UnsetVariables):
             workspace.say(f"not compared with git; {error}")
             return drifted, [], []
@@ -84,12 +82,7 @@ def recent_runs(workspace: Workspace, wanted: str | None, limit: int) -> tuple[l
                     return workspace.redact.deep(found), {}
             raise
     shown = {run.get("jobId") for run in found}
-    hidden = [
-        secret
-        for job in live
-        if job.id in shown and job.definition
-        for secret in secret_fields(job.definition).values()
-    ]
+    hidden = [secret for job in live if job.id in shown for secret in secret_fields(job.definition).values()]
     return workspace.redact_for(live).also(hidden).deep(found), {job.id: job.label for job in live}
 
 

@@ -80,7 +80,7 @@ class Workspace:
 
     def redact_for(self, live: Iterable[LiveJob | None]) -> secrets.Redactor:
         """Also for live values that came from the environment, though the variable has since changed or gone."""
-        ours = {job.mark.id: job for job in live if job and job.mark and job.mark.project == self.config.name}
+        ours = {job.label: job for job in live if job and job.belongs_to(self.config.name)}
         paths = [(job.id, path) for job in self.project.jobs for path in job.templates]
         paths += [
             (job_id, path) for job_id, job in (self.records.jobs() if ours else {}).items() for path in job["env"]
@@ -151,7 +151,7 @@ class Workspace:
 
     def find_live(self, wanted: str, live: Sequence[LiveJob]) -> LiveJob:
         def names(job: LiveJob) -> tuple[str | None, ...]:
-            ours = job.mark.id if job.mark and job.mark.project == self.config.name else None
+            ours = job.label if job.belongs_to(self.config.name) else None
             return ours, job.id, job.label, job.name
 
         if not any(wanted in names(job)[:2] for job in live):
@@ -163,10 +163,10 @@ class Workspace:
         return find_one(wanted, live, names, f"on {self.target.label}")
 
 
-def bare_config(folder: Path, name: str = "") -> Config:
+def bare_config(folder: Path) -> Config:
     """For commands that can do without a project."""
     folder = Path(os.path.abspath(folder))
-    return Config(folder, folder, {"project": name})
+    return Config(folder, folder, {"project": ""})
 
 
 def find_config(

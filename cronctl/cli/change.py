@@ -103,7 +103,8 @@ def _chosen(workspace: Workspace, jobs: Sequence[str] | None, where: Sequence[st
     files = list({file.job.id: file for file in (_find(workspace, from_os(job)) for job in jobs or ())}.values())
     if where:
         matching = editing.select(workspace.project.checked(), where)
-        files = [file for file in matching if not jobs or file.job.id in {named.job.id for named in files}]
+        named = {file.job.id for file in files}
+        files = [file for file in matching if not jobs or file.job.id in named]
     if not files:
         raise CronctlError("no job matches", "cronctl list shows the jobs")
     return files

@@ -87,6 +87,13 @@ class LiveJob(NamedTuple):
             return self.mark.id
         return self.name if re.fullmatch("[0-9a-f-]{32,}", self.id) else self.id
 
+    @property
+    def last_status(self) -> str:
+        return str(self.state.get("lastRunStatus") or self.state.get("lastStatus") or "")
+
+    def belongs_to(self, project: str | None) -> bool:
+        return self.mark is not None and self.mark.project == project
+
     def slots(self) -> Slots:
         return slots_of(self.definition["schedule"], self.id, self.created)
 

@@ -1,6 +1,7 @@
 """A finished run, as a line of OpenClaw's run log. Other programs write these, so no field is taken on trust."""
 
 import heapq
+import os
 from collections.abc import Iterable
 from itertools import islice
 from typing import Any
@@ -9,6 +10,10 @@ from cronctl.jobs.tree import Json, get
 from cronctl.schedule.durations import rough_duration
 
 Run = Json
+
+
+def new_run_id() -> str:
+    return os.urandom(12).hex()
 
 
 def figure(run: Run, *path: str) -> int:

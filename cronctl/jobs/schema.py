@@ -37,7 +37,6 @@ class Field:
         self.implied_by = {key: f.schema["x-implies"] for key, f in self.fields.items() if "x-implies" in f.schema}
         self.read_only = "readOnly" in schema
         self.file_only = "x-file-only" in schema
-        self.takes_env = "x-env" in schema
         self.verbatim = "x-verbatim" in schema
         self.lower = "x-lower" in schema
         self.default = schema.get("default")

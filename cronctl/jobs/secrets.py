@@ -63,7 +63,7 @@ def only_references(text: str) -> str:
 def secret_fields(definition: Json) -> dict[KeyPath, str]:
     """The values that are never shown: a command's environment, and webhook URLs."""
     found: dict[KeyPath, str] = {
-        ("payload", "env", name): value for name, value in definition["payload"].get("env", {}).items()
+        ("payload", "env", name): value for name, value in definition.get("payload", {}).get("env", {}).items()
     }
     webhooks = {
         (*path, "to"): route["to"]
@@ -83,6 +83,9 @@ class Redactor:
 
     def also(self, secrets: Iterable[str]) -> "Redactor":
         return Redactor([*self._secrets, *more]) if (more := list(secrets)) else self
+
+    def for_job(self, definition: Json) -> "Redactor":
+        return self.also(secret_fields(definition).values())
 
     def __call__(self, text: str) -> str:
         for secret in self._longest_first:

@@ -29,7 +29,7 @@ def shown_fields(change: Change, redact: Redactor) -> list[FieldChange]:
     """A deleted job's fields are not shown: its file is gone, and with it the knowledge of which were secret."""
     if change.job is None:
         return []
-    hidden_before = secret_fields(change.before) if change.before else {}
+    hidden_before = secret_fields(change.before)
     hidden_after = secret_fields(change.after)
     redact = redact.also(text for text in (*hidden_before.values(), *hidden_after.values()) if "${env:" not in text)
     shown = []

@@ -72,9 +72,9 @@ def pair(jobs: Sequence[Job], live: Sequence[LiveJob], project: str, take_over: 
     match(orphans, lambda job: job.id, lambda other: other.id, "id")
     match(orphans, lambda job: job.definition["name"], lambda other: other.name, "name")
     match(orphans, lambda job: _nameless(job.definition), lambda other: _nameless(other.definition), "definition")
-    theirs = [other for other in foreign if other.mark and other.mark.project == take_over]
+    theirs = [other for other in foreign if other.belongs_to(take_over)]
     match(theirs, lambda job: job.id, lambda other: other.mark and other.mark.id, "id")
-    foreign = [other for other in foreign if other.mark and other.mark.project != take_over] + theirs
+    foreign = [other for other in foreign if not other.belongs_to(take_over)] + theirs
     match(unmarked, lambda job: job.id, lambda other: other.id, "id")
     before_names = set(paired)
     match(unmarked, lambda job: job.definition["name"], lambda other: other.name, "name")

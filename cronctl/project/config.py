@@ -49,6 +49,9 @@ class Config(NamedTuple):
         names = [folders] if isinstance(folders, str) else folders
         return [Path(os.path.normpath(self.root / to_os(name))) for name in names]
 
+    def missing_folders(self) -> list[str]:
+        return [short_path(folder) for folder in self.job_folders if not folder.exists()]
+
     def setting(self, *path: str) -> Any:
         """A value, or the schema's default for it."""
         value, field = get(self.settings, path), project_schema().at(path)

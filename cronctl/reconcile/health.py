@@ -10,7 +10,7 @@ from cronctl.jobs.health import JobHealth, Suspect
 from cronctl.jobs.job import LiveJob
 from cronctl.jobs.normal import one_shot_time
 from cronctl.jobs.runs import Run
-from cronctl.jobs.secrets import Redactor, secret_fields
+from cronctl.jobs.secrets import Redactor
 from cronctl.jobs.tree import Json, get
 from cronctl.plan.forecast import SAMPLE, SPAN, usage_of
 from cronctl.schedule.durations import HOUR, MINUTE, rough_duration
@@ -57,9 +57,7 @@ def assess(
     for job in jobs:
         log = history(job.id)
         recent = list(islice(log, depth))
-        health = _judged(
-            job, recent, now, redact.also(secret_fields(job.definition).values()) if job.definition else redact
-        )
+        health = _judged(job, recent, now, redact.for_job(job.definition))
         if (own := applies.get(job.mark.id) if job.mark else None) and (
             health.status == "failing" or (health.tokens and own[0].change["before"])
         ):
@@ -117,11 +115,8 @@ def _last_error(job: LiveJob, recent: list[Run]) -> str:
         ):
             return f"skipped: {last.get('error') or 'no reason given'}"
         return runs.failure(last)
-    state = job.state
-    status = state.get("lastRunStatus") or state.get("lastStatus")
-    return runs.failure(
-        {"status": status, "error": state.get("lastError"), "deliveryError": state.get("lastDeliveryError")}
-    )
+    error, undelivered = job.state.get("lastError"), job.state.get("lastDeliveryError")
+    return runs.failure({"status": job.last_status, "error": error, "deliveryError": undelivered})
 
 
 def _suspect(health: JobHealth, log: list[Run], applies: list[_Applied]) -> Suspect | None:

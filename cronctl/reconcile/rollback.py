@@ -29,7 +29,7 @@ def undoing(record: Json, *, keeps_runtime: bool) -> Replan:
     jobs = [_restored(change) for change in changes if change["before"]]
 
     def untouched(job: LiveJob) -> bool:
-        return job.mark is not None and job.mark.project == project and job.mark.id not in ids
+        return job.belongs_to(project) and job.label not in ids
 
     def replan(live: Sequence[LiveJob], now: int) -> Plan:
         plan = make_plan(jobs, [job for job in live if not untouched(job)], project, now, keeps_runtime=keeps_runtime)

@@ -36,20 +36,16 @@ def job_json(job: LiveJob, now: int, tz: str | None) -> Json:
         "kind": get(job.definition, ("payload", "kind")),
         "nextRun": time_json(job.next_run(now)),
         "lastRun": time_json(job.number("lastRunAtMs")),
-        "lastStatus": _last_status(job) or None,
+        "lastStatus": job.last_status or None,
     }
-
-
-def _last_status(job: LiveJob) -> str:
-    return str(job.state.get("lastRunStatus") or job.state.get("lastStatus") or "")
 
 
 def job_table(jobs: Sequence[LiveJob], project: str, now: int, tz: str | None, paint: Paint) -> list[str]:
     rows: list[list[Cell]] = []
     for job in jobs:
-        due, status = job.next_run(now), _last_status(job)
+        due, status = job.next_run(now), job.last_status
         state = "broken" if job.nonsense else "stopped" if job.stopped else "disabled" if not job.active else "-"
-        owner = "" if not project or (job.mark and job.mark.project == project) else " *"
+        owner = "" if not project or job.belongs_to(project) else " *"
         words = describe(job.definition["schedule"], tz) if job.definition else job.nonsense
         words = words.replace(f" ({tz})", "").replace(f" {tz}", "")
         rows.append(

@@ -10,7 +10,7 @@ import jinja2
 
 from cronctl.jobs import runs
 from cronctl.jobs.health import TROUBLED, JobHealth, Status
-from cronctl.jobs.secrets import Redactor, secret_fields
+from cronctl.jobs.secrets import Redactor
 from cronctl.render.status import general_troubles, groups, suspicion, verdict
 from cronctl.render.terminal import compact, plain
 from cronctl.schedule.durations import rough_duration
@@ -74,9 +74,7 @@ def as_html(status: Status, redact: Redactor) -> str:
         (
             health,
             runs.started(run),
-            redact.also(secret_fields(health.job.definition).values() if health.job.definition else ())(
-                runs.failure(run)
-            ),
+            redact.for_job(health.job.definition)(runs.failure(run)),
         )
         for health, run in sorted(failed, key=lambda pair: -runs.started(pair[1]))[:_FAILURES]
     ]

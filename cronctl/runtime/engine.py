@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from cronctl.jobs.job import LiveJob
-from cronctl.jobs.runs import Run
+from cronctl.jobs.runs import Run, new_run_id
 from cronctl.openclaw.install import StoreTaken
 from cronctl.openclaw.store import StoreBusy
 from cronctl.runtime import policy, results
@@ -25,7 +25,7 @@ from cronctl.runtime.mirror import Mirror
 from cronctl.runtime.monitor import Health
 from cronctl.runtime.outbox import Outbox
 from cronctl.runtime.policy import DOWNTIME
-from cronctl.runtime.runner import Runner, new_run_id
+from cronctl.runtime.runner import Runner
 from cronctl.runtime.services import Services
 from cronctl.runtime.workers import Report, Workers
 from cronctl.schedule.durations import DAY, SECOND

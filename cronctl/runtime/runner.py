@@ -1,7 +1,6 @@
 """One run's way through the ledger: claimed, started, and concluded."""
 
 import logging
-import os
 import threading
 from collections.abc import Callable
 from functools import partial
@@ -24,10 +23,6 @@ log = logging.getLogger("cronctl")
 class Running(NamedTuple):
     claim: Claim
     task: Task
-
-
-def new_run_id() -> str:
-    return os.urandom(12).hex()
 
 
 class Runner:

@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from cronctl.jobs.job import LiveJob
 from cronctl.jobs.problems import CronctlError, plural
+from cronctl.jobs.runs import new_run_id
 from cronctl.jobs.tree import Json
 from cronctl.openclaw.install import StoreTaken
 from cronctl.runtime.engine import Engine
@@ -19,7 +20,6 @@ from cronctl.runtime.ledger import Ledger, Request
 from cronctl.runtime.logs import Announcer
 from cronctl.runtime.mirror import Mirror
 from cronctl.runtime.monitor import Monitor
-from cronctl.runtime.runner import new_run_id
 from cronctl.runtime.services import Services
 from cronctl.runtime.workers import Threads
 from cronctl.system import processes

@@ -140,7 +140,7 @@ class Services:
             outcome = Outcome("error", error=str(error), facts=error.facts, retry_after=error.retry_after)
         except Exception as error:
             outcome = Outcome("error", error=f"{type(error).__name__}: {error}")
-        redact = self.redact.also(secrets.secret_fields(task.job.definition).values())
+        redact = self.redact.for_job(task.job.definition)
         return outcome._replace(
             text=self._withhold(outcome.text), summary=redact(outcome.text), error=redact(outcome.error)
         )

@@ -24,7 +24,7 @@ from cronctl.system.clock import Clock
 from cronctl.temporal.connection import Address
 from cronctl.temporal.reading import Reader
 from cronctl.temporal.step import Step, job_in
-from cronctl.temporal.workflows import FORMAT, JOB, SESSION
+from cronctl.temporal.workflows import SESSION
 
 _PROMPTLY = 1000
 """A run that waited longer than this for a worker checks that its job is still the same."""
@@ -108,14 +108,7 @@ class Activities:
         await self._wake(agent_of(job))
 
     async def _wake(self, agent_id: str) -> None:
-        await self._client.start_workflow(
-            JOB,
-            {"formatVersion": FORMAT},
-            id=self._address.workflow_id("job", sessions.heartbeat_id(agent_id)),
-            task_queue=self._address.queue,
-            start_signal="tell",
-            start_signal_args=[{"wake": agent_id}],
-        )
+        await self._address.tell(self._client, sessions.heartbeat_id(agent_id), {"wake": agent_id})
 
     @activity.defn
     async def open_session(self, work: Json) -> Json:

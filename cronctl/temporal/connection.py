@@ -8,6 +8,7 @@ from temporalio.client import Client, TLSConfig
 from cronctl.jobs.problems import CronctlError
 from cronctl.jobs.tree import Json
 from cronctl.project.config import Config
+from cronctl.temporal.workflows import FORMAT, JOB
 
 
 class Address(NamedTuple):
@@ -38,6 +39,17 @@ class Address(NamedTuple):
 
     def workflow_id(self, kind: str, name: str) -> str:
         return f"cronctl/{self.queue}/{kind}/{name}"
+
+    async def tell(self, client: Client, job_id: str, news: Json) -> None:
+        """Signal a job's workflow, starting it if need be."""
+        await client.start_workflow(
+            JOB,
+            {"formatVersion": FORMAT},
+            id=self.workflow_id("job", job_id),
+            task_queue=self.queue,
+            start_signal="tell",
+            start_signal_args=[news],
+        )
 
     async def connect(self, label: str) -> Client:
         try:

@@ -30,7 +30,6 @@ from cronctl.targets.base import Progress
 from cronctl.targets.objects import changed_object, changed_state
 from cronctl.temporal.connection import Address
 from cronctl.temporal.reading import Reader, together
-from cronctl.temporal.workflows import FORMAT, JOB
 
 T = TypeVar("T")
 _MOST_BYTES = 250_000
@@ -109,14 +108,7 @@ class TemporalTarget:
                     list(change.job.templates.items()),
                 )
         known = (await self._reader.job(job_id))[1] if change.live else None
-        await self._client.start_workflow(
-            JOB,
-            {"formatVersion": FORMAT},
-            id=self.address.workflow_id("job", job_id),
-            task_queue=self.address.queue,
-            start_signal="tell",
-            start_signal_args=[{"define": raw, "nonce": os.urandom(8).hex()}],
-        )
+        await self.address.tell(self._client, job_id, {"define": raw, "nonce": os.urandom(8).hex()})
         # A signal that arrives during a workflow task shows in the history only once that task has ended.
         deadline = time.monotonic() + _VISIBLE_WITHIN
         while change.live and (await self._reader.job(job_id))[1] == known and time.monotonic() < deadline:
@@ -155,7 +147,7 @@ class TemporalTarget:
                 raise CronctlError(f"no worker is running for {self.label}", "start one with cronctl serve")
             time.sleep(0.1)
         handle = self._client.get_workflow_handle(self.address.workflow_id("job", job.id))
-        return dict(self._wait(handle.execute_update("ask", {"id": os.urandom(12).hex(), "onlyIfDue": only_if_due})))
+        return dict(self._wait(handle.execute_update("ask", {"id": runs.new_run_id(), "onlyIfDue": only_if_due})))
 
     def close(self) -> None:
         for name in ("_reader", "_client"):

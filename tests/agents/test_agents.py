@@ -8,8 +8,8 @@ from cronctl.agents.base import AgentError, Turn
 from cronctl.agents.command import CommandAgent
 from cronctl.agents.gateway import GatewayAgent
 from cronctl.agents.model import ModelAgent
+from cronctl.jobs.runs import new_run_id
 from cronctl.openclaw.access import Access
-from cronctl.runtime.runner import new_run_id
 from cronctl.system.commands import Cancelled, Watch
 from tests.support.servers import NEW, OLD, TOKEN
 
